@@ -2,7 +2,7 @@
 # libraries, or else the stand-ins of a build without CUDA. The tests link lockstep_host to a simulated device too.
 
 # From the bottom up: a folder includes only those before it.
-set(LOCKSTEP_FOLDERS kernels engine data comm layers train)
+set(LOCKSTEP_FOLDERS kernels engine data comm layers importer train)
 
 # Headers are included as "lockstep/<folder>/<name>.hpp", in the tree as when installed.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/lockstep)
