@@ -1,4 +1,5 @@
 target_sources(lockstep_host PRIVATE
+  ops/ranks.cpp recompute.cpp
   accumulator.cpp autocast.cpp autograd.cpp batch_context.cpp checksum.cpp compute.cpp files.cpp layout.cpp
   optimizer.cpp parameters.cpp random.cpp safetensors.cpp schedule.cpp state_dict.cpp tensor.cpp tensors.cpp
   trace.cpp indexing.cpp normalization.cpp octree.cpp ops/indexed.cpp ops/masks.cpp ops/operand.cpp ops/points.cpp

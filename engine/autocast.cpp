@@ -37,6 +37,18 @@ Tensor Autocast::converted(const Tensor& parameter) {
   return compute::in_layout(parameter.detach(), parameter.order(), storage_type(on(parameter.device())));
 }
 
+Bookmark Autocast::bookmark() {
+  const Autocast none(Precision::kFp32);
+  const Autocast& now = none.outer_ != nullptr ? *none.outer_ : none;
+  return [precision = now.precision_, weights = now.weights_,
+          converted = now.converted_weights_](const std::function<void()>& body) {
+    Autocast scope(precision);
+    scope.weights_ = weights;
+    scope.converted_weights_ = converted;
+    body();
+  };
+}
+
 void require_precision(Device device, Precision precision) {
   if (device.backend().supports(precision)) return;
   fail("{} cannot compute in {}; use {}", device.backend().description(), name_of(precision),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lockstep/engine/bookmark.hpp"
 #include "lockstep/engine/tensor.hpp"
 
 namespace lockstep {
@@ -19,6 +20,8 @@ class Autocast {
   static Precision on(Device device);
   /// A dense float32 parameter in the type that the precision stores, and unknown to autograd. It may be undefined.
   static Tensor converted(const Tensor& parameter);
+  /// Of the precision in force, and the weights that were converted for it.
+  static Bookmark bookmark();
 
  private:
   Precision precision_;

@@ -15,6 +15,30 @@ using autograd::Node;
 thread_local bool recording = true;
 std::atomic<uint64_t> last_sequence = 0;
 
+/// A call of watch_recording that is under way.
+class Watcher {
+ public:
+  explicit Watcher(const std::function<void(Node&)>& visit)
+      : visit_(visit), outer_(std::exchange(innermost, this)), was_recording_(std::exchange(recording, true)) {}
+  Watcher(const Watcher&) = delete;
+  Watcher& operator=(const Watcher&) = delete;
+  ~Watcher() {
+    innermost = outer_;
+    recording = was_recording_;
+  }
+
+  static void show(Node& node) {
+    for (const Watcher* each = innermost; each != nullptr; each = each->outer_) each->visit_(node);
+  }
+
+ private:
+  static inline thread_local const Watcher* innermost = nullptr;
+
+  const std::function<void(Node&)>& visit_;
+  const Watcher* outer_;
+  bool was_recording_;
+};
+
 void describe(Node& node, const Tensor& value) {
   node.shape = value.shape();
   node.order = value.order();
@@ -45,6 +69,7 @@ Tensor record_node(Tensor output, const std::vector<Tensor>& inputs, bool takes_
   for (const Tensor& input : inputs) node->inputs.push_back(input.defined() ? input.node() : nullptr);
   node->backward = std::move(backward);
   node->takes_sum = takes_sum;
+  Watcher::show(*node);
   Tensor result = output.detach();
   result.node() = std::move(node);
   return result;
@@ -110,6 +135,11 @@ Tensor record(Tensor output, const std::vector<Tensor>& inputs, BackwardOfSum ba
   return record_node(std::move(output), inputs, true, std::move(backward));
 }
 
+void watch_recording(const std::function<void()>& body, const std::function<void(Node&)>& visit) {
+  const Watcher watcher(visit);
+  body();
+}
+
 BackwardPass::BackwardPass(const Tensor& root) : root_(root.node()) {
   const auto reach = [&](const std::shared_ptr<Node>& node) {
     if (node && ++progress_[node.get()].uses_left == 1 && !node->is_leaf()) ops_.push_back(node);
@@ -118,6 +148,7 @@ BackwardPass::BackwardPass(const Tensor& root) : root_(root.node()) {
   for (size_t next = 0; next < ops_.size();) {
     const Node& op = *ops_[next++];
     if (!op.backward) fail("backward has already run through this computation, and freed what it saved");
+    if (op.communicates) ++left_to_communicate_;
     for (const auto& input : op.inputs) reach(input);
   }
   std::sort(ops_.begin(), ops_.end(), [](const auto& a, const auto& b) { return a->sequence < b->sequence; });
@@ -149,9 +180,11 @@ void BackwardPass::run_last_op(const std::function<void()>& after_leaf) {
   for (const auto& input : inputs) gradients.emplace_back(input.get());
   {
     const BackwardOfSum backward = std::exchange(op.backward, nullptr);
-    const Progress output = std::exchange(progress_[&op], {});
+    Progress output = std::exchange(progress_[&op], {});
+    if (op.communicates && !output.gradient.defined()) output.gradient = Tensor::zeros(op.shape, op.device, op.dtype);
     if (output.gradient.defined()) backward(output.gradient, output.second_term, gradients);
   }
+  if (op.communicates) --left_to_communicate_;
   for (const Gradient& gradient : gradients) {
     if (gradient) deliver(*gradient.node_, gradient.value_, after_leaf);
   }
@@ -174,10 +207,11 @@ void BackwardPass::deliver(Node& node, const Tensor& gradient, const std::functi
     }
   }
   if (--progress.uses_left > 0 || !node.is_leaf()) return;
+  node.reached = true;
   leaf_gradient(node).prepare_to_read();
   if (!node.hooks.empty()) node.device.backend().rejoin();
   for (const auto& hook : node.hooks) hook(node.gradient.buffer());
-  if (after_leaf) after_leaf();
+  if (after_leaf && left_to_communicate_ == 0) after_leaf();
 }
 
 }  // namespace autograd

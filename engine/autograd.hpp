@@ -65,6 +65,10 @@ struct Node {
   std::vector<std::function<void(const Tensor&)>> hooks;
   bool packed = false;  ///< Whether a Parameters holds this leaf.
 
+  bool reached = false;  ///< Whether any backward pass has come to this leaf.
+  /// Whether `backward` waits for the other ranks. It then runs even if no gradient reaches it.
+  bool communicates = false;
+
   bool is_leaf() const { return sequence == 0; }
 };
 
@@ -72,6 +76,9 @@ struct Node {
 /// The result is a new handle. `backward` may hold `output`, but not the result, which would be a cycle.
 Tensor record(Tensor output, const std::vector<Tensor>& inputs, Backward backward);
 Tensor record(Tensor output, const std::vector<Tensor>& inputs, BackwardOfSum backward);
+
+/// Calls `body` with recording on, and shows `visit` each node that it records. Visitors further out then see the node.
+void watch_recording(const std::function<void()>& body, const std::function<void(Node&)>& visit);
 
 /// Runs the tape backwards from one tensor.
 class BackwardPass {
@@ -81,7 +88,8 @@ class BackwardPass {
   /// Whether a gradient is still on its way to this leaf. Before `run`: whether the root depends on it at all.
   bool awaits(const Node& leaf) const;
   /// `seed` is the gradient of the root. `after_leaf` is called each time that the work for a leaf's gradient has
-  /// all been queued, some of it perhaps aside.
+  /// all been queued, some of it perhaps aside; but not while an op that communicates is still to come, since ranks
+  /// whose leaves differ would then start their sums in different orders.
   void run(const Tensor& seed, const std::function<void()>& after_leaf = {});
 
  private:
@@ -96,6 +104,7 @@ class BackwardPass {
   std::shared_ptr<Node> root_;
   std::vector<std::shared_ptr<Node>> ops_;  ///< Earliest first.
   std::unordered_map<const Node*, Progress> progress_;
+  int64_t left_to_communicate_ = 0;
 };
 
 }  // namespace autograd

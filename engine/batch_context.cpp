@@ -32,6 +32,17 @@ BatchScope::~BatchScope() { current_scope = outer_; }
 
 BatchScope* BatchScope::current() { return current_scope; }
 
+Bookmark BatchScope::bookmark() {
+  const bool inside = current_scope != nullptr;
+  return [inside, context = inside ? current_scope->context_ : BatchContext(),
+          uses = inside ? current_scope->uses_ : decltype(uses_)()](const std::function<void()>& body) {
+    BatchScope scope(context);
+    scope.uses_ = uses;
+    if (!inside) current_scope = nullptr;
+    body();
+  };
+}
+
 Tensor unplanned_random_words(int64_t samples, Device device) {
   std::vector<int64_t> places(samples);
   std::iota(places.begin(), places.end(), 0);

@@ -3,7 +3,8 @@
 #include <span>
 #include <unordered_map>
 
-#include "lockstep/engine/tensor.hpp"
+#include "lockstep/engine/bookmark.hpp"
+#include "lockstep/engine/collective.hpp"
 
 namespace lockstep {
 
@@ -16,6 +17,9 @@ struct BatchContext {
   Tensor share;
   /// False while more passes are to come before the update.
   bool ends_step = true;
+  /// How many ranks share the pass, and what sums over them. See sum_over_ranks.
+  int ranks = 1;
+  std::weak_ptr<Collective> collective;
 };
 
 /// How many words BatchContext::random has for so many samples.
@@ -32,6 +36,8 @@ class BatchScope {
 
   /// Null outside any scope.
   static BatchScope* current();
+  /// Of the current scope, or of the lack of one. The same keys are drawn again from there.
+  static Bookmark bookmark();
   const BatchContext& context() const { return context_; }
   /// A key for this use of `layer`, so that a layer which runs twice in a pass draws two masks.
   uint32_t next_key(uint32_t layer) { return layer + 0x9E3779B9 * uses_[layer]++; }

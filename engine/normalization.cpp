@@ -2,6 +2,7 @@
 
 #include "lockstep/engine/autograd.hpp"
 #include "lockstep/engine/compute.hpp"
+#include "lockstep/engine/recompute.hpp"
 #include "lockstep/kernels/error.hpp"
 
 namespace lockstep {
@@ -19,26 +20,10 @@ void ungroup(const Tensor& moments, const Tensor& m2, int64_t group) {
   compute::map_into("batch_norm", between, kernels::fn::Add{}, {compute::map("batch_norm", times, {between}), within});
 }
 
-}  // namespace
-
-void Normalization::validate(const Tensor& x) const {
-  for (const Tensor& each : {weight, bias, statistics->mean, statistics->variance}) {
-    if (!each.defined()) continue;
-    compute::require_one_device("batch_norm", {x, each});
-    if (x.dim() < 2 || each.shape() != Shape{x.size(1)}) {
-      fail("batch_norm: an input of shape {} does not have {} channels on axis 1", x.shape().str(), each.numel());
-    }
-    if (each.dtype() != DType::kFloat32 || !each.is_contiguous()) fail("batch_norm: its tensors must be dense float32");
-  }
-}
-
-std::shared_ptr<Collective> Normalization::sharers() const {
-  return training && collective && collective->size() > 1 ? collective : nullptr;
-}
-
-Tensor Normalization::table(const Tensor& x, const Tensor& m2, int64_t group) const {
+Tensor make_table(const Normalization& norm, const Tensor& x, const Tensor& m2, int64_t group) {
+  const auto& [weight, bias, statistics, eps, training, collective] = norm;
   const int64_t channels = x.size(1);
-  const bool shared = sharers() != nullptr, measures = training && x.numel() > 0;
+  const bool shared = norm.sharers() != nullptr, measures = training && x.numel() > 0;
   const int parts = shared ? collective->size() : measures ? 1 : 0;
   const Tensor moments = Tensor::empty({parts, channels, kernels::kMomentsWords}, x.device());
   Tensor result = Tensor::empty({kernels::kNormRows, channels}, x.device());
@@ -69,6 +54,27 @@ Tensor Normalization::table(const Tensor& x, const Tensor& m2, int64_t group) co
   if (shared) collective->all_reduce(moments);
   if (!in_one_pass) x.backend().run(prepare);
   return result;
+}
+
+}  // namespace
+
+void Normalization::validate(const Tensor& x) const {
+  for (const Tensor& each : {weight, bias, statistics->mean, statistics->variance}) {
+    if (!each.defined()) continue;
+    compute::require_one_device("batch_norm", {x, each});
+    if (x.dim() < 2 || each.shape() != Shape{x.size(1)}) {
+      fail("batch_norm: an input of shape {} does not have {} channels on axis 1", x.shape().str(), each.numel());
+    }
+    if (each.dtype() != DType::kFloat32 || !each.is_contiguous()) fail("batch_norm: its tensors must be dense float32");
+  }
+}
+
+std::shared_ptr<Collective> Normalization::sharers() const {
+  return training && collective && collective->size() > 1 ? collective : nullptr;
+}
+
+Tensor Normalization::table(const Tensor& x, const Tensor& m2, int64_t group) const {
+  return without_recomputing([&] { return make_table(*this, x, m2, group); });
 }
 
 }  // namespace lockstep

@@ -8,6 +8,8 @@
 #include "lockstep/engine/ops/masks.hpp"
 #include "lockstep/engine/ops/matmul.hpp"
 #include "lockstep/engine/ops/points.hpp"
+#include "lockstep/engine/ops/ranks.hpp"
 #include "lockstep/engine/ops/reduce.hpp"
 #include "lockstep/engine/ops/shape.hpp"
 #include "lockstep/engine/ops/window.hpp"
+#include "lockstep/engine/recompute.hpp"

@@ -10,6 +10,8 @@
 
 namespace lockstep {
 
+class Collective;
+
 /// Collectives on host memory. All ranks make the same calls in the same order, from one thread at a time; another
 /// thread uses a `duplicate`. `what` names the collective, for the error if a rank never comes to it.
 class Transport : public kernels::Interface {
@@ -34,6 +36,15 @@ class Transport : public kernels::Interface {
 
   /// Stops when the job is beyond saving. Calls that are waiting then throw, and so do all later ones.
   virtual std::stop_token abandoned() const = 0;
+
+  /// The same ranks, for sums of tensors on their devices. Empty unless a Group owns this transport.
+  std::weak_ptr<Collective> collective() const { return owner_; }
+  void set_owner(Collective& owner) {
+    owner_.reset(&owner, [](Collective* /*not_owned*/) {});
+  }
+
+ private:
+  std::shared_ptr<Collective> owner_;
 };
 
 /// A job of one rank, which needs no MPI.

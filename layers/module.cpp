@@ -143,7 +143,7 @@ Module::Named<Tensor> Module::collect(Named<Tensor> Module::*kind, const std::st
   Named<Tensor> named;
   for (const auto& [name, tensor] : this->*kind) named.emplace_back(prefix + name, tensor);
   for (const auto& [name, child] : children_) {
-    const Named<Tensor> inner = child->collect(kind, prefix + name + ".");
+    const Named<Tensor> inner = child->collect(kind, name.empty() ? prefix : prefix + name + ".");
     named.insert(named.end(), inner.begin(), inner.end());
   }
   return named;

@@ -8,4 +8,5 @@
 #include "lockstep/layers/linear.hpp"
 #include "lockstep/layers/losses.hpp"
 #include "lockstep/layers/pooling.hpp"
+#include "lockstep/layers/recomputed.hpp"
 #include "lockstep/layers/sequential.hpp"

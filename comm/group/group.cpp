@@ -25,10 +25,14 @@ std::pair<std::string, std::string> first_differing_lines(const std::string& a, 
 Group::Group(std::unique_ptr<Transport> transport, Device device)
     : transport_(std::move(transport)),
       device_(device),
-      channel_(choose_channel(*transport_, device, GradientChannel::kAuto)) {}
+      channel_(choose_channel(*transport_, device, GradientChannel::kAuto)) {
+  transport_->set_owner(*this);
+}
 
 Group::Group(std::unique_ptr<Transport> transport, Device device, std::unique_ptr<Channel> channel)
-    : transport_(std::move(transport)), device_(device), channel_(std::move(channel)) {}
+    : transport_(std::move(transport)), device_(device), channel_(std::move(channel)) {
+  transport_->set_owner(*this);
+}
 
 void Group::start_sum(const Tensor& tensor, const char* name) {
   const bool summable = tensor.dtype() == DType::kFloat32 || tensor.dtype() == DType::kFloat16;

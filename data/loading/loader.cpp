@@ -66,7 +66,9 @@ class Loader::Pipeline {
  public:
   Pipeline(Dataset& dataset, const PlanOptions& options, Transport& ranks, Device device)
       : resident_(Resident::fits(dataset, device) ? std::make_unique<Resident>(dataset, device) : nullptr),
-        reader_(resident_ ? *resident_ : dataset, options, ranks.duplicate()) {
+        reader_(resident_ ? *resident_ : dataset, options, ranks.duplicate()),
+        ranks_(ranks.size()),
+        collective_(ranks.collective()) {
     for (Tensor& block : blocks_) block = Tensor::pinned({reader_.block_size()}, device);
     if (device.is_cuda()) uploader_.emplace(reader_.block_size(), device);
   }
@@ -97,6 +99,10 @@ class Loader::Pipeline {
     waited_ += std::chrono::steady_clock::now() - start;
     if (uploader_) uploader_->upload(blocks_[index % kBlocks], step);
     if (resident_) resident_->expand(step, reader_.most_rows());
+    for (Batch& batch : step.passes) {
+      batch.context.ranks = ranks_;
+      batch.context.collective = collective_;
+    }
     return step;
   }
 
@@ -111,6 +117,8 @@ class Loader::Pipeline {
 
   std::unique_ptr<Resident> resident_;
   StepReader reader_;
+  int ranks_;
+  std::weak_ptr<Collective> collective_;
   std::array<Tensor, kBlocks> blocks_;
   std::optional<Uploader> uploader_;
   std::deque<std::future<Step>> reads_;

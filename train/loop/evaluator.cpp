@@ -16,11 +16,12 @@ std::optional<Evaluation> Evaluator::run(const Task& task, int64_t round, Consol
   for (int64_t i = 0; i < source_.steps_per_epoch(); ++i) {
     const data::Step step = source_.step(round * source_.steps_per_epoch() + i, {.stop = options_.should_stop()});
     if (step.wishes.stop) return std::nullopt;
+    if (step.samples == 0) continue;
     for (data::Batch batch : step.passes) {
-      if (batch.input.size(0) == 0) continue;
+      const BatchScope scope(batch.context);  // A rank without samples still takes part in any sum over the ranks.
       const Tensors outputs = task.model(batch.inputs());
       scorer.add(outputs, batch);
-      if (!collected) continue;
+      if (!collected || batch.input.size(0) == 0) continue;
       batch.target = batch.targets()[scorer.first_target()];
       collected->add(batch, outputs[0], i * stride);
     }

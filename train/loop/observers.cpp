@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "lockstep/kernels/text.hpp"
+#include "lockstep/train/output/log.hpp"
 
 namespace lockstep {
 namespace {
@@ -20,6 +21,25 @@ std::string epoch_label(const Trainer& trainer) {
 }
 
 }  // namespace
+
+void UnusedParametersObserver::after_round(Trainer& trainer, const EpochRecord& /*record*/, bool /*is_best*/) {
+  if (std::exchange(done_, true)) return;
+  StateDict trained = trainer.task().model.state_dict();
+  std::erase_if(trained, [](const auto& entry) { return !entry.second.requires_grad(); });
+  std::vector<double> reached;
+  for (const auto& [name, tensor] : trained) reached.push_back(tensor.node()->reached ? 1 : 0);
+  group_.transport().sum(std::span(reached), "the survey of unused parameters");
+  std::vector<std::string> unused;
+  for (size_t i = 0; const auto& [name, tensor] : trained) {
+    if (reached[i++] == 0) unused.push_back(name);
+  }
+  // If all are, no step was taken: the run has resumed at the end of a round.
+  if (unused.empty() || unused.size() == trained.size() || group_.rank() != 0) return;
+  write_log(Severity::kWarning,
+            fmt::format("no gradient has reached {} so far; any weight decay still shrinks such parameters, where "
+                        "PyTorch leaves them alone, so `freeze` those that the model never uses",
+                        list_some(unused)));
+}
 
 void ConsoleObserver::after_step(Trainer& trainer) {
   const int64_t first = (trainer.progress().epochs - 1) * steps_.per_epoch();

@@ -26,6 +26,18 @@ class HealthObserver final : public Observer {
   Health health_;
 };
 
+/// After the first round, names the parameters that no rank's backward has reached.
+class UnusedParametersObserver final : public Observer {
+ public:
+  explicit UnusedParametersObserver(Group& group) : group_(group) {}
+
+  void after_round(Trainer& trainer, const EpochRecord& record, bool is_best) override;
+
+ private:
+  Group& group_;
+  bool done_ = false;
+};
+
 /// The progress bar, and a line for each round.
 class ConsoleObserver final : public Observer {
  public:

@@ -14,6 +14,7 @@ Scorer::Scorer(Objective objective, const Metric* metric, const data::Fields& fi
   for (const TaskHead& head : objective_.heads()) {
     const size_t index = heads_.size(), target = objective_.target_of(index, fields);
     std::string label = fields.targets[target].name;
+    if (objective_.is_joint() && head.metric == nullptr) label.clear();  // It leaves the name to a head with scores.
     if (label.empty() || std::ranges::count(heads_, label, &HeadSums::label) > 0) label += std::to_string(index);
     heads_.push_back({label, target, head.weight, reserve(2)});
     if (head.metric == nullptr) continue;
@@ -29,11 +30,12 @@ size_t Scorer::reserve(size_t count) {
 
 void Scorer::add(const Tensors& outputs, const data::Batch& batch) {
   const std::vector<Tensor> losses = objective_.mean_losses(outputs, batch);
-  for (size_t i = 0; i < heads_.size(); ++i) {
-    const double weight = batch.target_weights[heads_[i].target].sum;
+  for (size_t i = 0; i < losses.size(); ++i) {
+    const double weight = objective_.is_joint() ? batch.weight : batch.target_weights[heads_[i].target].sum;
     if (weight > 0) sums_[heads_[i].at] += losses[i].item() * weight;
     sums_[heads_[i].at + 1] += weight;
   }
+  if (batch.input.size(0) == 0) return;
   const Tensors targets = batch.targets();
   for (const auto& [metric, head, at, prefix] : metrics_) {
     metric->add(outputs[head], targets[heads_[head].target], sums().subspan(at, metric->size()));
@@ -56,7 +58,7 @@ void Scorer::for_each_score(const std::function<void(const std::string&, double,
       visit(prefix + name.substr(doubled ? kOwnPrefix.size() : 0), value, metric->goal(name));
     }
   }
-  if (heads_.size() == 1) return;
+  if (heads_.size() == 1 || objective_.is_joint()) return;
   for (const HeadSums& head : heads_) {
     visit(fmt::format("{}_{}_loss", prefix_, head.label), sums_[head.at] / sums_[head.at + 1], Goal::kLow);
   }

@@ -10,11 +10,12 @@ class Scorer {
   /// `metric`, which may be null, sees the first head. `prefix`, as in "val", starts the names of the heads' scores.
   Scorer(Objective objective, const Metric* metric, const data::Fields& fields, std::string prefix);
 
+  /// All ranks must call it, also for a batch of no samples.
   void add(const Tensors& outputs, const data::Batch& batch);
   std::span<double> sums() { return sums_; }
 
   double loss() const;
-  /// The metrics', and then each head's loss if there are several.
+  /// The metrics', and then each head's loss if they have several.
   Scores scores() const;
   /// Which way each of those is better.
   std::vector<std::pair<std::string, Goal>> goals() const;

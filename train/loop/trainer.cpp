@@ -66,6 +66,7 @@ class Trainer::Parts {
 
     notes.insert(notes.begin(), options.headline);
     watch_with<HealthObserver>(trainer_, steps, *group_);
+    watch_with<UnusedParametersObserver>(*group_);
     if (folder_ || task.test != nullptr) watch_with<BestWeightsObserver>(best_, folder_ ? &*folder_ : nullptr);
     if (folder_) {
       watch_with<TensorBoardObserver>(*folder_);

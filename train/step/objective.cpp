@@ -57,15 +57,26 @@ Objective::Objective(std::vector<TaskHead> heads) : heads_(std::move(heads)) {
   }
 }
 
+Objective::Objective(JointLoss loss, std::vector<TaskHead> heads) : heads_(std::move(heads)), joint_(std::move(loss)) {
+  if (!joint_) fail("the joint loss is empty");
+  if (heads_.empty()) heads_.emplace_back();
+  for (size_t i = 0; i < heads_.size(); ++i) {
+    if (heads_[i].loss || heads_[i].terms || heads_[i].weight != 1) {
+      fail("head {} cannot have a loss, terms or a weight beside a joint loss", i);
+    }
+  }
+}
+
 size_t Objective::target_of(size_t head, const data::Fields& fields) const {
   const std::string& name = heads_[head].target;
+  if (joint_ && name.empty() && heads_[head].metric == nullptr) return 0;  // It only holds a place.
   const auto& targets = fields.targets;
   const size_t index = name.empty() ? head : std::ranges::find(targets, name, &data::Field::name) - targets.begin();
   if (index >= targets.size()) {
     fail("the data has no target {} for head {}; it has {}: {}", name.empty() ? std::to_string(head) : name, head,
          counted(std::ssize(targets), "target"), data::Fields::describe(targets));
   }
-  if (targets[index].masked && !heads_[head].terms) {
+  if (targets[index].masked && !heads_[head].terms && !joint_) {
     fail("the target {} is masked, so its head needs terms, such as mse_terms, in place of a loss",
          targets[index].name);
   }
@@ -73,6 +84,7 @@ size_t Objective::target_of(size_t head, const data::Fields& fields) const {
 }
 
 std::vector<Tensor> Objective::mean_losses(const Tensors& outputs, const data::Batch& batch) const {
+  if (joint_) return {joint_(outputs, batch.targets())};
   if (outputs.size() != heads_.size()) {
     fail("the model gives {}, but there are losses for {}; give each output a head", outputs.str(), heads_.size());
   }
@@ -95,6 +107,7 @@ std::vector<Tensor> Objective::mean_losses(const Tensors& outputs, const data::B
 
 Tensor Objective::operator()(const Tensors& outputs, const data::Batch& batch) const {
   const std::vector<Tensor> means = mean_losses(outputs, batch);
+  if (joint_) return means[0];
   Tensor total;
   for (size_t i = 0; i < heads_.size(); ++i) {
     Tensor term = heads_[i].weight == 1 ? means[i] : means[i] * heads_[i].weight;

@@ -90,7 +90,10 @@ void Stepper::run_eagerly(const data::Step& step) {
   for (const data::Batch& batch : step.passes) {
     // Sizes that vary would be timed afresh at every step.
     if (!batch.structure.empty()) weights.backend().set_autotune(false);
-    const BatchScope scope(batch.context);
+    BatchContext context = batch.context;  // It may have been made by hand.
+    context.ranks = group_->size();
+    context.collective = group_;
+    const BatchScope scope(context);
     Tensor loss;
     in_phase({"forward", "compute", stream}, [&] { loss = objective_(model_(batch.inputs()), batch); });
     parallel_.backward(loss);

@@ -5,6 +5,8 @@
 namespace lockstep {
 
 Objective Task::objective() const {
+  if (joint_loss && loss) fail("a task needs either a loss or a joint loss, and not both");
+  if (joint_loss) return {joint_loss, heads};
   if (!loss == heads.empty()) fail("a task needs either a loss or heads, and not both");
   return loss ? Objective(loss) : Objective(heads);
 }

@@ -23,8 +23,10 @@ struct Task {
   const Picture* picture = nullptr;
   /// One for each output.
   std::vector<TaskHead> heads;
+  /// In place of `loss`, for all outputs and targets at once. `heads` then have only their targets and metrics.
+  JointLoss joint_loss;
 
-  /// Throws unless the task has either a loss or heads.
+  /// Throws unless the task has one kind of loss.
   Objective objective() const;
 };
 
