@@ -1,5 +1,6 @@
 target_sources(lockstep_host PRIVATE
   allocator.cpp breakdown.cpp device.cpp dims.cpp iteration.cpp memory_advice.cpp waiting.cpp
+  cpu/resample.cpp
   cpu/arena.cpp cpu/backend.cpp cpu/convolution.cpp cpu/cross_entropy.cpp cpu/fused.cpp cpu/map.cpp cpu/matmul.cpp
   cpu/moments.cpp cpu/neighbours.cpp cpu/pool.cpp cpu/reduce.cpp cpu/row_job.cpp cpu/signal_shield.cpp cpu/update.cpp)
 
@@ -11,6 +12,7 @@ if(LOCKSTEP_CUDA)
   target_sources(lockstep_gpu PRIVATE
     cuda/backend.cpp cuda/card.cpp cuda/convolution.cpp cuda/convolution_plan.cpp cuda/convolution_product.cpp
     cuda/matmul.cpp cuda/profiler.cpp cuda/survey.cpp cuda/tuning.cpp
+    cuda/resample.cu
     cuda/cross_entropy.cu cuda/fused.cu cuda/inversion.cu cuda/map.cu cuda/nearest.cu cuda/padded_matrix.cu
     cuda/pool.cu cuda/probe.cu cuda/reduce.cu cuda/row_job.cu cuda/update.cu)
   # Likewise, as ptxas chooses what to fuse for each architecture anew.

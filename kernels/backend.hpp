@@ -19,6 +19,7 @@ namespace lockstep::kernels {
 
 struct Inversion;
 struct Nearest;
+struct Resampling;
 struct RowJob;
 
 /// y = dropout(activation(z)), with z = normalise(x) + residual, on dense (rows, channels) arrays of one type.
@@ -128,10 +129,11 @@ class Backend : public Interface {
   void convolve_by_product(const Convolution& problem, const ConvolutionArrays& arrays, int64_t width) {
     const auto [x, w, bias, y] = arrays;
     if (problem.pass == Convolution::Pass::kForward) return matmul(problem.as_product(width), x, w, bias, y);
-    if (problem.pass == Convolution::Pass::kInputGradient) return matmul(problem.as_product(width), y, w, {}, x);
+    if (problem.pass == Convolution::Pass::kInputGradient) return matmul(problem.as_product(width), y, w, bias, x);
     matmul(problem.as_product(width), y, x, {}, w);
   }
   virtual void pool(const Pooling& problem) = 0;
+  virtual void resample(const Resampling& problem) = 0;
   virtual void cross_entropy(const CrossEntropy& problem) = 0;
   virtual void update(const Update& problem) = 0;
   virtual void nearest(const Nearest& problem) = 0;

@@ -34,8 +34,9 @@ struct Window {
   auto operator<=>(const Window&) const = default;
 };
 
-/// A cross-correlation of x (batch, spatial..., in) with w (out, spatial..., in) into y (batch, spatial..., out), or
-/// one of its gradients. All are of the precision's type, but the weight's gradient is float32.
+/// A cross-correlation of x (batch, spatial..., in) with w (out, spatial..., in / groups) into
+/// y (batch, spatial..., out), or one of its gradients. All are of the precision's type, but the weight's gradient is
+/// float32.
 struct Convolution {
   /// Which of the three is computed from the other two. For the gradients, y holds the gradient of the output.
   enum class Pass { kForward, kInputGradient, kWeightGradient };
@@ -44,13 +45,14 @@ struct Convolution {
   int64_t batch, in_channels, out_channels;
   Window window;
   Precision precision;
+  int64_t groups = 1;
 
   /// The size of y is positions() x out_channels, and that of w is out_channels x patch_size().
   int64_t positions() const { return batch * window.volume(&WindowAxis::output); }
-  int64_t patch_size() const { return window.volume(&WindowAxis::kernel) * in_channels; }
-  /// Whether each position of y depends on the same position of x alone.
+  int64_t patch_size() const { return window.volume(&WindowAxis::kernel) * in_channels / groups; }
+  /// Whether each position of y depends on the same position of x alone, and on all its channels.
   bool is_pointwise() const {
-    return patch_size() == in_channels && window.volume(&WindowAxis::stride) == 1 &&
+    return groups == 1 && patch_size() == in_channels && window.volume(&WindowAxis::stride) == 1 &&
            window.last(3, &WindowAxis::padding) == Dims{0, 0, 0};
   }
   /// The pass as a product, given x and w as matrices with rows of `width`: y = x w', dx = dy w, or dw = dy' x.
@@ -63,7 +65,8 @@ struct Convolution {
   auto operator<=>(const Convolution&) const = default;
 };
 
-/// The arrays of a Convolution. `bias` is for the forward pass, and may be null.
+/// The arrays of a Convolution. `bias` may be null. It is added to y, or for a transposed convolution to the gradient
+/// of x.
 struct ConvolutionArrays {
   Elements x, w, bias, y;
 };

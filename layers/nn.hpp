@@ -9,4 +9,5 @@
 #include "lockstep/layers/losses.hpp"
 #include "lockstep/layers/pooling.hpp"
 #include "lockstep/layers/recomputed.hpp"
+#include "lockstep/layers/resizing.hpp"
 #include "lockstep/layers/sequential.hpp"

@@ -12,6 +12,7 @@ endfunction()
 lockstep_test_objects(test_support support/support.cpp support/hdf5_edits.cpp support/hdf5_files.cpp)
 target_link_libraries(test_support PRIVATE HDF5::HDF5)
 lockstep_test_objects(unit_test_objects
+  ops/window_cases.cpp unit/window_test.cpp
   ops/general_cases.cpp ops/layer_cases.cpp ops/op_table_test.cpp ops/point_cases.cpp ops/reference.cpp
   unit/aracena_test.cpp unit/cache_test.cpp unit/embedding_test.cpp unit/engine_test.cpp unit/files_test.cpp
   unit/fine_tuning_test.cpp unit/flags_test.cpp unit/folds_test.cpp unit/hdf5_meaning_test.cpp unit/hdf5_test.cpp

@@ -1,10 +1,14 @@
 #include "lockstep/engine/ops/window.hpp"
 
+#include <utility>
+
 #include "lockstep/engine/autocast.hpp"
 #include "lockstep/engine/autograd.hpp"
 #include "lockstep/engine/compute.hpp"
 #include "lockstep/engine/layout.hpp"
+#include "lockstep/engine/ops/pad.hpp"
 #include "lockstep/engine/ops/shape.hpp"
+#include "lockstep/engine/spatial.hpp"
 #include "lockstep/kernels/error.hpp"
 
 namespace lockstep {
@@ -12,55 +16,113 @@ namespace {
 
 using autograd::Gradients;
 using autograd::record;
+using compute::empty_output;
+using compute::spatial_rank;
 using kernels::Convolution;
 using kernels::Pooling;
 using kernels::Window;
 
-int spatial_rank(std::string_view op, const Tensor& x) {
-  if (x.dim() < 3 || x.dim() > 5) {
-    fail("{}: shape {} is not (batch, channels) and one to three spatial axes", op, x.shape().str());
-  }
-  return x.dim() - 2;
-}
-
-Window make_window(std::string_view op, const Tensor& x, const Dims& kernel, const ConvolutionOptions& options) {
+Window make_window(std::string_view op, const Shape& shape, const Dims& kernel, const ConvolutionOptions& options,
+                   bool ceil_mode = false) {
   Window window{kernel.size()};
   const Dims stride = options.stride.resolve("stride", window.rank, 1);
   const Dims padding = options.padding.resolve("padding", window.rank, 0);
   const Dims dilation = options.dilation.resolve("dilation", window.rank, 1);
   for (int i = 0; i < window.rank; ++i) {
-    const int64_t input = x.shape()[2 + i];
-    const int64_t slack = input + 2 * padding[i] - (dilation[i] * (kernel[i] - 1) + 1);
+    const int64_t input = shape[2 + i];
+    const int64_t slack =
+        input + 2 * padding[i] - (dilation[i] * (kernel[i] - 1) + 1) + (ceil_mode ? stride[i] - 1 : 0);
     if (slack < 0 || input == 0) {
       fail("{}: kernel {} with dilation {} is larger than input {} with padding {}", op, kernel.str(), dilation.str(),
-           x.shape().str(), padding.str());
+           shape.str(), padding.str());
     }
-    window.axes[3 - window.rank + i] = {input, slack / stride[i] + 1, kernel[i], stride[i], padding[i], dilation[i]};
+    int64_t output = slack / stride[i] + 1;
+    if (ceil_mode && (output - 1) * stride[i] >= input + padding[i]) --output;  // It would start beyond the input.
+    window.axes[3 - window.rank + i] = {input, output, kernel[i], stride[i], padding[i], dilation[i]};
   }
   return window;
 }
 
-Tensor empty_output(const Tensor& x, int64_t channels, const Window& window, DType dtype) {
-  const Shape shape = Shape{x.size(0), channels}.joined(window.last(window.rank, &kernels::WindowAxis::output));
-  return Tensor::empty(shape, channels_last_order(x.dim()), x.device(), dtype);
+/// Throws unless the weight fits an input and an output with the channels that it implies, and returns the latter.
+int64_t output_channels(std::string_view op, bool transposed, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                        int64_t groups) {
+  compute::require_one_device(op, {x, weight, bias});
+  if (weight.dim() != x.dim() || weight.numel() == 0 || groups < 1 || weight.size(0) % groups != 0 ||
+      x.size(1) != (transposed ? weight.size(0) : weight.size(1) * groups)) {
+    fail("{}: an input of shape {} does not fit a weight of shape {}{}", op, x.shape().str(), weight.shape().str(),
+         groups != 1 ? fmt::format(" in {} groups", groups) : "");
+  }
+  const int64_t channels = transposed ? weight.size(1) * groups : weight.size(0);
+  if (bias.defined() && bias.shape() != Shape{channels}) {
+    fail("{}: a bias of shape {} does not fit {} channels", op, bias.shape().str(), channels);
+  }
+  return channels;
 }
 
-Tensor pool(std::string_view op, Pooling::Kind kind, const Tensor& input, const PerAxis& size,
-            const PoolOptions& options) {
-  const Dims kernel = size.resolve("kernel", spatial_rank(op, input), 1);
+/// A transposed convolution is the gradient of a plain one's input, which goes from the window's outputs to its inputs.
+Tensor convolve(bool transposed, const Tensor& input, const Tensor& weight, const Tensor& bias, const Shape& out_shape,
+                const Window& window, int64_t groups) {
+  using enum Convolution::Pass;
+  const Precision precision = Autocast::on(input.device());
+  const DType dtype = storage_type(precision);
+  const Dims order = channels_last_order(input.dim());
+  const auto run = [=](Convolution::Pass pass, const Tensor& in, const Tensor& w, const Tensor& out, const Tensor& b) {
+    const Tensor &x = transposed ? out : in, &y = transposed ? in : out;
+    if (x.size(0) == 0) return pass == kWeightGradient ? w.fill(0) : void();
+    x.backend().convolve({pass, x.size(0), x.size(1), y.size(1), window, precision, groups},
+                         {x.elements(), w.elements(), b.elements(), y.elements()});
+  };
+  const Tensor x = to_layout(input, order, dtype);
+  const Tensor master = to_layout(weight, order, DType::kFloat32), w = Autocast::converted(master);
+  const Tensor master_bias = bias.defined() ? to_layout(bias, {0}, DType::kFloat32) : bias;
+  const Tensor y = Tensor::empty(out_shape, order, x.device(), dtype);
+  run(transposed ? kInputGradient : kForward, x, w, y, Autocast::converted(master_bias));
+
+  return record(y, {x, master, master_bias}, [=](const Tensor& gradient, Gradients d) {
+    const Tensor dy = compute::in_layout(gradient, order, dtype);
+    if (d[1]) d[1].write_aside([=](const Tensor& dw) { run(kWeightGradient, x, dw, dy, {}); });
+    if (d[2]) d[2].write_aside([=](const Tensor& db) { compute::sum_rows_into(db, dy); });
+    if (d[0]) run(transposed ? kForward : kInputGradient, d[0].buffer(), w, dy, {});
+  });
+}
+
+/// Few of cuDNN's engines take padding that differs at the two ends, so the difference is added to the input.
+Tensor convolve_unevenly(const Tensor& x, const Tensor& weight, const Tensor& bias, ConvolutionOptions options) {
+  const int rank = x.dim() - 2;
+  Dims before = options.padding.resolve("padding", rank, 0);
+  const Dims after = std::exchange(options.padding_after, PerAxis::of({})).resolve("padding_after", rank, 0);
+  if (before == after) return convolution(x, weight, bias, options);
+  std::vector<int64_t> pairs;
+  for (int i = rank - 1; i >= 0; --i) {
+    const int64_t both = std::min(before[i], after[i]);
+    pairs.insert(pairs.end(), {before[i] - both, after[i] - both});
+    before[i] = both;
+  }
+  options.padding = PerAxis::of(before);
+  return convolution(pad(channels_last(x), pairs), weight, bias, options);
+}
+
+Window pool_window(std::string_view op, const Tensor& x, const PerAxis& size, const PoolOptions& options) {
+  const Dims kernel = size.resolve("kernel", spatial_rank(op, x), 1);
+  const PerAxis& stride = options.stride.values.empty() ? size : options.stride;
   const Window window =
-      make_window(op, input, kernel, {options.stride.values.empty() ? size : options.stride, options.padding});
+      make_window(op, x.shape(), kernel, {stride, options.padding, options.dilation}, options.ceil_mode);
   for (const auto& axis : window.axes) {
     if (2 * axis.padding > axis.kernel) fail("{}: padding {} is more than half the kernel", op, axis.padding);
+    if (axis.padding > 0 && axis.dilation > axis.input) {
+      fail("{}: with dilation {}, a window can miss shape {} altogether", op, axis.dilation, x.shape().str());
+    }
   }
+  return window;
+}
+
+Tensor pool(std::string_view op, Pooling::Kind kind, const Tensor& input, const Window& window) {
+  compute::require_few_positions(op, input, window);
+  const int64_t taps = window.volume(&kernels::WindowAxis::kernel);
   const Dims order = channels_last_order(input.dim());
   constexpr int64_t kMostTapsInBf16 = 256;  // The winners are numbered in the type of x.
-  const Tensor x =
-      to_layout(input, order, kernel.product() > kMostTapsInBf16 ? DType::kFloat32 : compute::kernel_type(input));
+  const Tensor x = to_layout(input, order, taps > kMostTapsInBf16 ? DType::kFloat32 : compute::kernel_type(input));
   const Tensor y = empty_output(x, x.size(1), window, x.dtype());
-  if (x.device().is_cuda() && !window.has_few_positions(x.size(0))) {
-    fail("{}: shape {} has over 2^31 positions, which is too many for a GPU; use a smaller batch", op, x.shape().str());
-  }
   const bool needs_winners = kind == Pooling::Kind::kMax && autograd::enabled() && x.requires_grad();
   const Tensor winners = needs_winners ? empty_output(x, x.size(1), window, x.dtype()) : Tensor();
 
@@ -86,47 +148,67 @@ Dims PerAxis::resolve(std::string_view what, int rank, int64_t least) const {
   return each;
 }
 
+ConvolutionOptions with_same_padding(ConvolutionOptions options, const Dims& kernel) {
+  if (options.stride.resolve("stride", kernel.size(), 1).product() != 1) {
+    fail("convolution: the padding \"same\" cannot have stride {}", options.stride.values.str());
+  }
+  const Dims dilation = options.dilation.resolve("dilation", kernel.size(), 1);
+  options.padding = options.padding_after = PerAxis::of({});
+  for (int i = 0; i < kernel.size(); ++i) {
+    const int64_t total = dilation[i] * (kernel[i] - 1);
+    options.padding.values.push_back(total / 2);
+    options.padding_after.values.push_back(total - total / 2);
+  }
+  return options;
+}
+
 Tensor convolution(const Tensor& input, const Tensor& weight, const Tensor& bias, const ConvolutionOptions& options) {
-  compute::require_one_device("convolution", {input, weight, bias});
   const int rank = spatial_rank("convolution", input);
-  if (weight.dim() != input.dim() || weight.size(1) != input.size(1) || weight.numel() == 0) {
-    fail("convolution: an input of shape {} does not fit a weight of shape {}", input.shape().str(),
-         weight.shape().str());
-  }
-  const int64_t channels = weight.size(0);
-  if (bias.defined() && bias.shape() != Shape{channels}) {
-    fail("convolution: a bias of shape {} does not fit {} channels", bias.shape().str(), channels);
-  }
-  const Window window = make_window("convolution", input, weight.shape().slice(2, 2 + rank), options);
-  const Precision precision = Autocast::on(input.device());
-  const DType dtype = storage_type(precision);
-  const Dims order = channels_last_order(input.dim());
+  const int64_t channels = output_channels("convolution", false, input, weight, bias, options.groups);
+  if (!options.padding_after.values.empty()) return convolve_unevenly(input, weight, bias, options);
+  const Window window = make_window("convolution", input.shape(), weight.shape().slice(2, 2 + rank), options);
+  const Shape shape = Shape{input.size(0), channels}.joined(window.last(rank, &kernels::WindowAxis::output));
+  return convolve(false, input, weight, bias, shape, window, options.groups);
+}
 
-  const auto run = [=](Convolution::Pass pass, const Tensor& x, const Tensor& w, const Tensor& y, const Tensor& b) {
-    if (x.size(0) == 0) return pass == Convolution::Pass::kWeightGradient ? w.fill(0) : void();
-    x.backend().convolve({pass, x.size(0), x.size(1), channels, window, precision},
-                         {x.elements(), w.elements(), b.elements(), y.elements()});
-  };
-  const Tensor x = to_layout(input, order, dtype);
-  const Tensor master = to_layout(weight, order, DType::kFloat32), w = Autocast::converted(master);
-  const Tensor master_bias = bias.defined() ? to_layout(bias, {0}, DType::kFloat32) : bias;
-  const Tensor y = empty_output(x, channels, window, dtype);
-  run(Convolution::Pass::kForward, x, w, y, Autocast::converted(master_bias));
-
-  return record(y, {x, master, master_bias}, [=](const Tensor& gradient, Gradients d) {
-    const Tensor dy = compute::in_layout(gradient, order, dtype);
-    if (d[1]) d[1].write_aside([=](const Tensor& dw) { run(Convolution::Pass::kWeightGradient, x, dw, dy, {}); });
-    if (d[2]) d[2].write_aside([=](const Tensor& db) { compute::sum_rows_into(db, dy); });
-    if (d[0]) run(Convolution::Pass::kInputGradient, d[0].buffer(), w, dy, {});
-  });
+Tensor conv_transpose(const Tensor& input, const Tensor& weight, const Tensor& bias, const TransposedOptions& options) {
+  const int rank = spatial_rank("conv_transpose", input);
+  Shape shape{input.size(0), output_channels("conv_transpose", true, input, weight, bias, options.groups)};
+  const Dims kernel = weight.shape().slice(2, 2 + rank), stride = options.stride.resolve("stride", rank, 1);
+  const Dims padding = options.padding.resolve("padding", rank, 0);
+  const Dims dilation = options.dilation.resolve("dilation", rank, 1);
+  const Dims extra = options.output_padding.resolve("output_padding", rank, 0);
+  std::vector<int64_t> zeros;  // An output padding of a whole stride is as much as one more input.
+  for (int i = 0; i < rank; ++i) {
+    if (extra[i] >= std::max(stride[i], dilation[i])) {
+      fail("conv_transpose: output_padding {} must be below stride {} or dilation {}", extra.str(), stride.str(),
+           dilation.str());
+    }
+    shape.push_back((input.size(2 + i) - 1) * stride[i] - 2 * padding[i] + dilation[i] * (kernel[i] - 1) + extra[i] +
+                    1);
+    if (shape.back() < 1 || input.size(2 + i) == 0) {
+      fail("conv_transpose: kernel {} with padding {} leaves nothing of input {}", kernel.str(), padding.str(),
+           input.shape().str());
+    }
+    zeros.insert(zeros.begin(), {0, extra[i] / stride[i]});
+  }
+  const Window window =
+      make_window("conv_transpose", shape, kernel, {options.stride, options.padding, options.dilation});
+  const bool fits = window.last(rank, &kernels::WindowAxis::output) == input.shape().slice(2, 2 + rank);
+  return convolve(true, fits ? input : pad(input, zeros), weight, bias, shape, window, options.groups);
 }
 
 Tensor max_pool(const Tensor& x, const PerAxis& kernel, const PoolOptions& options) {
-  return pool("max_pool", Pooling::Kind::kMax, x, kernel, options);
+  return pool("max_pool", Pooling::Kind::kMax, x, pool_window("max_pool", x, kernel, options));
 }
 
 Tensor avg_pool(const Tensor& x, const PerAxis& kernel, const PoolOptions& options) {
-  return pool("avg_pool", Pooling::Kind::kAverage, x, kernel, options);
+  const Window window = pool_window("avg_pool", x, kernel, options);
+  if (window.volume(&kernels::WindowAxis::dilation) > 1) fail("avg_pool: an average cannot be dilated");
+  if (options.count_include_pad && !options.ceil_mode) return pool("avg_pool", Pooling::Kind::kAverage, x, window);
+  return compute::resample(
+      "avg_pool", x, window,
+      {.kind = kernels::BlendRule::Kind::kWindowMean, .counts_padding = options.count_include_pad});
 }
 
 }  // namespace lockstep

@@ -5,6 +5,7 @@
 
 #include "lockstep/kernels/cpu/backend.hpp"
 #include "lockstep/kernels/cpu/signal_shield.hpp"
+#include "lockstep/kernels/cpu/tiling.hpp"
 #include "lockstep/kernels/device.hpp"
 #include "lockstep/kernels/error.hpp"
 
@@ -26,11 +27,24 @@ memory::desc channels_last(int64_t outer, int64_t channels, const Dims& spatial)
   return {to_dnnl(Dims{outer, channels}.joined(spatial)), memory::data_type::f32, kTags[spatial.size() - 1]};
 }
 
+/// With groups, oneDNN wants an axis for them.
+memory::desc weights(const Convolution& problem, bool any_layout) {
+  using enum memory::format_tag;
+  constexpr memory::format_tag kTags[2][3] = {{owi, ohwi, odhwi}, {gowi, gohwi, godhwi}};
+  const int rank = problem.window.rank;
+  const bool grouped = problem.groups > 1;
+  const Dims dims =
+      Dims{problem.groups, problem.out_channels / problem.groups, problem.in_channels / problem.groups}.joined(
+          problem.window.last(rank, &WindowAxis::kernel));
+  return {to_dnnl(dims.slice(grouped ? 0 : 1, dims.size())), memory::data_type::f32,
+          any_layout ? any : kTags[grouped ? 1 : 0][rank - 1]};
+}
+
 /// Given a stride, and channels that don't fill its vectors, this one of oneDNN 2.6's implementations writes beyond
 /// each thread's scratch memory.
 bool overruns(const Convolution& problem, std::string_view implementation) {
   return implementation.starts_with("jit_1x1") && problem.pass == Pass::kWeightGradient &&
-         problem.in_channels % 16 != 0 && problem.window.volume(&WindowAxis::stride) > 1;
+         problem.in_channels / problem.groups % 16 != 0 && problem.window.volume(&WindowAxis::stride) > 1;
 }
 
 /// oneDNN 3 takes an operation's arguments directly, where version 2 wants them in a descriptor first.
@@ -63,11 +77,9 @@ class Plan {
     const auto along = [&](int64_t WindowAxis::*field) { return problem.window.last(problem.window.rank, field); };
     x_ = channels_last(problem.batch, problem.in_channels, along(&WindowAxis::input));
     y_ = channels_last(problem.batch, problem.out_channels, along(&WindowAxis::output));
-    w_ = channels_last(problem.out_channels, problem.in_channels, along(&WindowAxis::kernel));
+    w_ = weights(problem, false);
     if (has_bias) bias_ = memory::desc({problem.out_channels}, memory::data_type::f32, memory::format_tag::x);
-    const memory::desc any_w(
-        to_dnnl(Dims{problem.out_channels, problem.in_channels}.joined(along(&WindowAxis::kernel))),
-        memory::data_type::f32, memory::format_tag::any);
+    const memory::desc any_w = weights(problem, true);
     const memory::dims strides = to_dnnl(along(&WindowAxis::stride));
     const memory::dims padding = to_dnnl(along(&WindowAxis::padding));
     memory::dims gaps = to_dnnl(along(&WindowAxis::dilation));
@@ -131,6 +143,17 @@ class Plan {
   dnnl::reorder reorder_;
 };
 
+void add_to_rows(float* x, int64_t rows, int64_t channels, const float* bias) {
+  const Tiling tiling(rows, channels);
+  const Lanes repeated = tiling.repeat([&](int64_t channel) { return bias[channel]; });
+  parallel_simd(tiling.tasks(), [&](int64_t task) {
+    tiling.for_each_tile(task, [x, terms = repeated.data()](int64_t offset, int64_t length) {
+#pragma omp simd
+      for (int64_t i = 0; i < length; ++i) x[offset + i] += terms[i];
+    });
+  });
+}
+
 }  // namespace
 
 void CpuBackend::convolve(const Convolution& problem, const ConvolutionArrays& arrays) {
@@ -138,9 +161,13 @@ void CpuBackend::convolve(const Convolution& problem, const ConvolutionArrays& a
   // A primitive is made for a number of threads.
   thread_local std::map<std::tuple<Convolution, bool, int>, Plan> plans;
   try {
-    const bool has_bias = static_cast<bool>(arrays.bias);
+    const bool has_bias = arrays.bias && problem.pass == Pass::kForward;
     const Plan& plan = plans.try_emplace({problem, has_bias, cpu_threads()}, problem, has_bias).first->second;
-    plan.execute(allocator_, arrays.x.data, arrays.w.data, arrays.bias.data, arrays.y.data);
+    plan.execute(allocator_, arrays.x.data, arrays.w.data, has_bias ? arrays.bias.data : nullptr, arrays.y.data);
+    if (arrays.bias && !has_bias) {
+      add_to_rows(arrays.x.as<float>(), problem.batch * problem.window.volume(&WindowAxis::input), problem.in_channels,
+                  arrays.bias.as<float>());
+    }
   } catch (const dnnl::error& error) {
     fail("oneDNN failed on a convolution from {} to {} channels with kernel {}: {}", problem.in_channels,
          problem.out_channels, problem.window.last(problem.window.rank, &WindowAxis::kernel).str(), error.what());

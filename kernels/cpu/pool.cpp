@@ -10,8 +10,9 @@ namespace {
 struct Taps {
   Taps(const WindowAxis& axis, int64_t output)
       : start(output * axis.stride - axis.padding),
-        first(std::max<int64_t>(-start, 0)),
-        end(std::min(axis.kernel, axis.input - start)) {}
+        first(start < 0 ? ceil_div(-start, axis.dilation) : 0),
+        end(start + (axis.kernel - 1) * axis.dilation < axis.input ? axis.kernel
+                                                                   : ceil_div(axis.input - start, axis.dilation)) {}
   int64_t start, first, end;
 };
 
@@ -26,9 +27,11 @@ void for_each_tap(const Pooling& problem, int64_t sample, const Visit& visit) {
     bool is_first = true;
     for (int64_t i = ds.first; i < ds.end; ++i) {
       for (int64_t j = hs.first; j < hs.end; ++j) {
-        const int64_t row = ((sample * d.input + ds.start + i) * h.input + hs.start + j) * w.input + ws.start;
+        const int64_t plane = sample * d.input + ds.start + i * d.dilation;
+        const int64_t row = (plane * h.input + hs.start + j * h.dilation) * w.input + ws.start;
         for (int64_t k = ws.first; k < ws.end; ++k, is_first = false) {
-          visit((row + k) * channels, output, static_cast<float>((i * h.kernel + j) * w.kernel + k), is_first);
+          visit((row + k * w.dilation) * channels, output, static_cast<float>((i * h.kernel + j) * w.kernel + k),
+                is_first);
         }
       }
     }

@@ -45,6 +45,7 @@ class CudaBackend final : public Backend {
   void matmul(const Matmul& problem, Elements a, Elements b, Elements bias, Elements out) override;
   void convolve(const Convolution& problem, const ConvolutionArrays& arrays) override;
   void pool(const Pooling& problem) override;
+  void resample(const Resampling& problem) override;
   void cross_entropy(const CrossEntropy& problem) override;
   void update(const Update& problem) override;
   void nearest(const Nearest& problem) override;

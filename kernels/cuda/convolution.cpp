@@ -46,7 +46,12 @@ class Convolutions {
     check(cudnnSetStream(handle(), backend_.stream()), "take the stream");
     plan->execute(handle(), arrays.x.data, w.data, arrays.y.data, workspace.get());
     if (widens) backend_.map(fn::Identity{}, Iteration({weights}, std::array{Strided{arrays.w, {1}}, Strided{w, {1}}}));
-    if (arrays.bias) backend_.add_bias(arrays.y, problem.positions(), problem.out_channels, arrays.bias);
+    if (arrays.bias && problem.pass == Convolution::Pass::kForward) {
+      backend_.add_bias(arrays.y, problem.positions(), problem.out_channels, arrays.bias);
+    } else if (arrays.bias) {
+      backend_.add_bias(arrays.x, problem.batch * problem.window.volume(&WindowAxis::input), problem.in_channels,
+                        arrays.bias);
+    }
   }
 
   cudnnHandle_t handle() {

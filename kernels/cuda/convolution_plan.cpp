@@ -83,7 +83,8 @@ std::vector<CudnnDescriptor> describe_operation(const Convolution& problem, int 
     return describe_tensor(uid, outer, channels, along(problem, extent), problem.precision, alignment);
   };
   const CudnnDescriptor x = tensor(kUids[0], problem.batch, problem.in_channels, &WindowAxis::input);
-  const CudnnDescriptor w = tensor(kUids[1], problem.out_channels, problem.in_channels, &WindowAxis::kernel);
+  const CudnnDescriptor w =
+      tensor(kUids[1], problem.out_channels, problem.in_channels / problem.groups, &WindowAxis::kernel);
   const CudnnDescriptor y = tensor(kUids[2], problem.batch, problem.out_channels, &WindowAxis::output);
   const Dims padding = along(problem, &WindowAxis::padding);
   const CudnnDescriptor convolution =
@@ -176,10 +177,11 @@ std::vector<ConvolutionPlan> ConvolutionPlan::search(const Target& target, const
     }
   }
   if (!plans.empty()) return plans;
-  fail("cuDNN has no {}{} plan for the {} of a convolution of {} with kernel {} to {} channels",
+  fail("cuDNN has no {}{} plan for the {} of a convolution of {} with kernel {} to {} channels{}",
        only_deterministic ? "deterministic " : "", name_of(problem.precision), names_of(problem).text,
        Dims{problem.batch, problem.in_channels}.joined(along(problem, &WindowAxis::input)).str(),
-       along(problem, &WindowAxis::kernel).str(), problem.out_channels);
+       along(problem, &WindowAxis::kernel).str(), problem.out_channels,
+       problem.groups > 1 ? fmt::format(" in {} groups", problem.groups) : "");
 }
 
 bool ConvolutionPlan::adopt(const Target& target, const CudnnDescriptor& configuration) {

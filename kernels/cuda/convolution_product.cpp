@@ -15,8 +15,9 @@ int64_t patch_bytes(const Convolution& problem) {
 
 bool has_product_form(const Convolution& problem) {
   constexpr int64_t kMostPatchBytes = int64_t{1} << 30;
-  return problem.is_pointwise() || (problem.pass != Pass::kInputGradient && patch_bytes(problem) <= kMostPatchBytes &&
-                                    problem.window.has_few_positions(problem.batch));
+  return problem.is_pointwise() ||
+         (problem.groups == 1 && problem.pass != Pass::kInputGradient && patch_bytes(problem) <= kMostPatchBytes &&
+          problem.window.has_few_positions(problem.batch));
 }
 
 bool prefers_product_form(const Convolution& problem) {

@@ -29,16 +29,24 @@ struct Pool {
   /// Calls `use(values, tap, inside)` for each tap, numbered as the one that was read.
   template <class Use>
   __device__ void each_tap(const Walk& walk, const Point& at, const Use& use) const {
+    int start[3], first[3], last[3];
+    LOCKSTEP_LANES
+    for (int axis = 0; axis < 3; ++axis) {
+      const Divisor& dilation = window.dilation.sizes[axis];
+      start[axis] = at.along[axis] * window.stride[axis] - window.padding[axis];
+      first[axis] = dilation.quotient(std::max(dilation.value - 1 - start[axis], 0));
+      last[axis] = dilation.quotient(window.input[axis] - 1 - start[axis]);
+    }
     LOCKSTEP_UNROLL_4
     for (int number = 0; number < window.kernel.volume; ++number) {
       Point tap = window.kernel.point(number), source = at;
       bool inside = true;
       LOCKSTEP_LANES
       for (int axis = 0; axis < 3; ++axis) {
-        const int start = at.along[axis] * window.stride[axis] - window.padding[axis];
-        source.along[axis] = nearest_inside(start + tap.along[axis], window.input[axis]);
-        inside &= source.along[axis] == start + tap.along[axis];
-        tap.along[axis] = source.along[axis] - start;
+        const int nearest = std::min(std::max(tap.along[axis], first[axis]), last[axis]);
+        inside &= nearest == tap.along[axis];
+        tap.along[axis] = nearest;
+        source.along[axis] = start[axis] + nearest * window.dilation[axis];
       }
       use(A::load(problem.x.data, walk.at(window.input.index(source))), window.kernel.index(tap), inside);
     }
@@ -95,6 +103,7 @@ struct Unpool {
         const int output = window.stride.sizes[axis].quotient(padded) - tap.along[axis];
         source.along[axis] = nearest_inside(output, window.output[axis]);
         tap.along[axis] = padded - output * window.stride[axis];
+        if (window.dilation.volume > 1) inside &= window.dilation.sizes[axis].split(tap.along[axis]) == 0;
         inside &= (source.along[axis] == output) & (tap.along[axis] < window.kernel[axis]);
       }
       const int64_t index = walk.at(window.output.index(source));
@@ -113,7 +122,9 @@ struct Unpool {
 void CudaBackend::pool(const Pooling& problem) {
   const Sliding window(problem.window);
   Dims overlap;
-  for (const WindowAxis& axis : problem.window.axes) overlap.push_back(ceil_div(axis.kernel, axis.stride));
+  for (const WindowAxis& axis : problem.window.axes) {
+    overlap.push_back((axis.kernel - 1) * axis.dilation / axis.stride + 1);
+  }
   with_access(problem.x.dtype, fits_wide(problem.channels, {problem.x, problem.y, problem.winners}), [&](auto access) {
     using A = decltype(access);
     if (problem.backward) {

@@ -25,8 +25,9 @@ void add_products(const Convolution& problem, const std::array<Array, 3>& arrays
   const int first = (problem.output + 1) % 3, second = (problem.output + 2) % 3;
   for (int64_t n = 0; n < x.dims[0]; ++n) {
     for (int64_t k = 0; k < w.dims[0]; ++k) {
-      for (int64_t c = 0; c < x.dims[1]; ++c) {
-        const std::array<int64_t, 3> at = {start[0] + n * x.strides[0] + c * x.strides[1],
+      const int64_t group = k / (w.dims[0] / (x.dims[1] / w.dims[1]));
+      for (int64_t c = 0; c < w.dims[1]; ++c) {
+        const std::array<int64_t, 3> at = {start[0] + n * x.strides[0] + (group * w.dims[1] + c) * x.strides[1],
                                            start[1] + k * w.strides[0] + c * w.strides[1],
                                            start[2] + n * y.strides[0] + k * y.strides[1]};
         sums[at[problem.output]] += double{arrays[first].get(at[first])} * arrays[second].get(at[second]);
@@ -56,8 +57,8 @@ bool Convolution::is_valid() const {
     const int64_t reach = (w.dims[2 + i] - 1) * dilation[i] + 1;
     if (y.dims[2 + i] != 1 + (x.dims[2 + i] + pre_padding[i] + post_padding[i] - reach) / stride[i]) return false;
   }
-  return x.dims[0] == y.dims[0] && x.dims[1] == w.dims[1] && y.dims[1] == w.dims[0] && x.uid != w.uid &&
-         w.uid != y.uid && y.uid != x.uid;
+  return x.dims[0] == y.dims[0] && x.dims[1] % w.dims[1] == 0 && w.dims[0] % (x.dims[1] / w.dims[1]) == 0 &&
+         y.dims[1] == w.dims[0] && x.uid != w.uid && w.uid != y.uid && y.uid != x.uid;
 }
 
 void Convolution::compute(const std::array<Array, 3>& arrays) const {

@@ -7,8 +7,8 @@
 
 namespace cudasim {
 
-/// A convolution as cuDNN's descriptors give it: x (N, C, spatial), w (K, C, spatial) and y (N, K, spatial), with any
-/// strides.
+/// A convolution as cuDNN's descriptors give it: x (N, C, spatial), w (K, C / groups, spatial) and
+/// y (N, K, spatial), with any strides.
 struct Convolution {
   using Sizes = std::vector<std::int64_t>;
   enum Role { kX, kW, kY };

@@ -19,6 +19,7 @@ const std::vector<OpCase>& op_cases() {
     add_general_cases(cases);
     add_layer_cases(cases);
     add_point_cases(cases);
+    add_window_cases(cases);
     return cases;
   }();
   return table;

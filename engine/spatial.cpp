@@ -1,0 +1,48 @@
+#include "lockstep/engine/spatial.hpp"
+
+#include "lockstep/engine/autograd.hpp"
+#include "lockstep/engine/compute.hpp"
+#include "lockstep/engine/layout.hpp"
+#include "lockstep/engine/ops/shape.hpp"
+#include "lockstep/kernels/error.hpp"
+
+namespace lockstep::compute {
+
+int spatial_rank(std::string_view op, const Tensor& x) {
+  if (x.dim() < 3 || x.dim() > 5) {
+    fail("{}: shape {} is not (batch, channels) and one to three spatial axes", op, x.shape().str());
+  }
+  return x.dim() - 2;
+}
+
+Tensor empty_output(const Tensor& x, int64_t channels, const kernels::Window& window, DType dtype) {
+  const Shape shape = Shape{x.size(0), channels}.joined(window.last(window.rank, &kernels::WindowAxis::output));
+  return Tensor::empty(shape, channels_last_order(x.dim()), x.device(), dtype);
+}
+
+void require_few_positions(std::string_view op, const Tensor& x, const kernels::Window& window) {
+  if (x.device().is_cuda() && !window.has_few_positions(x.size(0))) {
+    fail("{}: shape {} has over 2^31 positions, which is too many for a GPU; use a smaller batch", op, x.shape().str());
+  }
+}
+
+Tensor resample(std::string_view op, const Tensor& input, const kernels::Window& window,
+                const kernels::BlendRule& rule) {
+  if (!window.has_few_positions(1))
+    fail("{}: a sample of shape {} would have over 2^31 positions", op, input.shape().str());
+  require_few_positions(op, input, window);
+  const Dims order = channels_last_order(input.dim());
+  const Tensor x = to_layout(input, order, kernel_type(input));
+  const Tensor y = empty_output(x, x.size(1), window, x.dtype());
+  const auto run = [=](bool backward, const Tensor& before, const Tensor& after) {
+    if (before.numel() == 0) return;
+    before.backend().resample(
+        {rule, backward, before.size(0), before.size(1), window, before.elements(), after.elements()});
+  };
+  run(false, x, y);
+  return autograd::record(y, {x}, [=, dtype = x.dtype()](const Tensor& dy, autograd::Gradients d) {
+    run(true, d[0].buffer(), in_layout(dy, order, dtype));
+  });
+}
+
+}  // namespace lockstep::compute
