@@ -5,6 +5,7 @@
 #include "lockstep/engine/layout.hpp"
 #include "lockstep/engine/ops.hpp"
 #include "lockstep/kernels/error.hpp"
+#include "lockstep/layers/loss_arguments.hpp"
 
 namespace lockstep {
 namespace {
@@ -14,10 +15,7 @@ using autograd::Gradients;
 
 template <class Loss>
 Tensor terms_of(std::string_view op, const Tensor& output, const Tensor& target) {
-  // Broadcasting here is nearly always a mistake, such as (N, 1) against (N).
-  if (output.shape() != target.shape()) {
-    fail("{}: the output has shape {} but the target has {}", op, output.shape().str(), target.shape().str());
-  }
+  require_same_shape(op, output, target);
   Tensor terms = Tensor::empty(output.shape(), output.order(), output.device(), DType::kFloat32);
   compute::map_into(op, terms, Loss{}, {output, target});
   return terms;
@@ -45,37 +43,6 @@ Tensor loss_terms(std::string_view op, const Tensor& output, const Tensor& targe
   return record_loss<Loss>(op, terms_of<Loss>(op, output, target), 1, output, target);
 }
 
-void validate_cross_entropy(const Tensor& logits, const Tensor& labels, const Tensor& class_weights) {
-  compute::require_one_device("cross_entropy", {logits, labels, class_weights});
-  if (logits.dim() < 2 || logits.size(1) == 0 ||
-      labels.shape() != Shape{logits.size(0)}.joined(logits.shape().slice(2, logits.dim()))) {
-    fail("cross_entropy: logits of shape {} don't fit labels of shape {}", logits.shape().str(), labels.shape().str());
-  }
-  if (class_weights.defined() && class_weights.shape() != Shape{logits.size(1)}) {
-    fail("cross_entropy: class weights of shape {} don't fit {} classes", class_weights.shape().str(), logits.size(1));
-  }
-}
-
-/// What the kernel makes of each row of logits.
-struct ScoredRows {
-  ScoredRows(const Tensor& logits, const Tensor& labels, const Tensor& class_weights) {
-    validate_cross_entropy(logits, labels, class_weights);
-    const Dims order = channels_last_order(logits.dim());
-    x = to_layout(logits, order, compute::kernel_type(logits));
-    const Tensor dense_labels = compute::as_indices("cross_entropy", labels);
-    const Tensor weights = class_weights.defined() ? compute::in_layout(class_weights, {0}, DType::kFloat32) : Tensor();
-    const int64_t rows = labels.numel();
-    per_row = Tensor::empty({2, rows}, x.device());
-    slopes = Tensor::empty(x.shape(), order, x.device(), DType::kFloat32);
-    if (rows == 0) return;
-    x.backend().cross_entropy({rows, x.size(1), x.elements(), dense_labels.data<int32_t>(), weights.data(),
-                               per_row.data(), per_row.data() + rows, slopes.data()});
-  }
-
-  Tensor x, slopes;
-  Tensor per_row;  ///< Losses, then weights.
-};
-
 }  // namespace
 
 Tensor mse_loss(const Tensor& output, const Tensor& target) {
@@ -90,16 +57,6 @@ Tensor poisson_nll_loss(const Tensor& log_rate, const Tensor& target) {
   return mean_loss<fn::PoissonNll>("poisson_nll_loss", log_rate, target);
 }
 
-Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const Tensor& class_weights) {
-  const ScoredRows rows(logits, labels, class_weights);
-  const Tensor totals = sum(rows.per_row, {1});
-  const Tensor weight = totals.view({}, {}, 1), slopes = rows.slopes;
-  return autograd::record(totals.view({}, {}) / weight, {rows.x}, [=](const Tensor& dy, Gradients d) {
-    // Weighing keeps a batch whose classes all have weight zero from sending NaN to the other ranks.
-    compute::map_into("cross_entropy", d[0].buffer(), fn::WeighQuotient{}, {dy, weight, slopes});
-  });
-}
-
 Tensor mse_terms(const Tensor& output, const Tensor& target) {
   return loss_terms<fn::SquaredError>("mse_terms", output, target);
 }
@@ -108,16 +65,60 @@ Tensor poisson_nll_terms(const Tensor& log_rate, const Tensor& target) {
   return loss_terms<fn::PoissonNll>("poisson_nll_terms", log_rate, target);
 }
 
-Tensor cross_entropy_terms(const Tensor& logits, const Tensor& labels) {
-  const Tensor whole = cast(labels, DType::kInt64);
-  // A label with a fraction is outside the classes, as any other that is no class.
-  const ScoredRows rows(logits, is_floating(labels.dtype()) ? where(eq(labels, whole), whole, -1) : labels, {});
-  const Tensor terms = reshape(rows.per_row.flat(0, labels.numel()), labels.shape());
-  return autograd::record(terms, {rows.x}, [slopes = rows.slopes](const Tensor& dy, Gradients d) {
-    Shape across_classes = slopes.shape();
-    across_classes[1] = 1;
-    compute::map_into("cross_entropy", d[0].buffer(), fn::Multiply{}, {reshape(dy, across_classes), slopes});
+Tensor l1_terms(const Tensor& output, const Tensor& target) {
+  const auto [x, t] = as_floats("l1_loss", output, target);
+  return abs(x - t);
+}
+
+Tensor huber_terms(const Tensor& output, const Tensor& target, double delta) {
+  if (!(delta > 0)) fail("huber_loss: delta must be positive, not {}", delta);
+  const auto [x, t] = as_floats("huber_loss", output, target);
+  const Tensor error = x - t, slope = clamp(error, -delta, delta);
+  return slope * (error - slope / 2);
+}
+
+Tensor bce_terms(const Tensor& probability, const Tensor& target) {
+  // PyTorch's bounds, which keep the loss and its gradient finite at 0 and 1.
+  constexpr double kLeastLog = -100, kLeastVariance = 1e-12;
+  const auto [tracked_p, tracked_t] = as_floats("binary_cross_entropy", probability, target);
+  const Tensor p = tracked_p.detach(), t = tracked_t.detach();
+  const Tensor log_yes = clamp(log(p), kLeastLog, 0), log_no = clamp(log(1 - p), kLeastLog, 0);
+  return autograd::record((t - 1) * log_no - t * log_yes, {tracked_p, tracked_t}, [=](const Tensor& dy, Gradients d) {
+    if (d[0]) d[0].set(dy * (p - t) / clamp(p * (1 - p), kLeastVariance, 1));
+    if (d[1]) d[1].set(dy * (log_no - log_yes));
   });
+}
+
+Tensor bce_with_logits_terms(const Tensor& logits, const Tensor& target, const Tensor& pos_weight) {
+  constexpr std::string_view kOp = "binary_cross_entropy_with_logits";
+  const auto [x, t] = as_floats(kOp, logits, target);
+  if (pos_weight.defined() && broadcast_shape(kOp, x.shape(), pos_weight.shape()) != x.shape()) {
+    fail("{}: a pos_weight of shape {} does not fit shape {}", kOp, pos_weight.shape().str(), x.shape().str());
+  }
+  return (pos_weight.defined() ? t * pos_weight : t) * softplus(-x) + (1 - t) * softplus(x);
+}
+
+Tensor kl_div_terms(const Tensor& log_output, const Tensor& target, bool log_target) {
+  const auto [x, t] = as_floats("kl_div", log_output, target);
+  return log_target ? exp(t) * (t - x) : t * (log(where(eq(t, 0), 1, t)) - x);
+}
+
+Tensor l1_loss(const Tensor& output, const Tensor& target) { return mean(l1_terms(output, target)); }
+
+Tensor huber_loss(const Tensor& output, const Tensor& target, double delta) {
+  return mean(huber_terms(output, target, delta));
+}
+
+Tensor binary_cross_entropy(const Tensor& probability, const Tensor& target) {
+  return mean(bce_terms(probability, target));
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target, const Tensor& pos_weight) {
+  return mean(bce_with_logits_terms(logits, target, pos_weight));
+}
+
+Tensor kl_div(const Tensor& log_output, const Tensor& target, bool log_target) {
+  return sum(kl_div_terms(log_output, target, log_target)) / log_output.size(0);
 }
 
 }  // namespace lockstep

@@ -20,7 +20,7 @@ lockstep_test_objects(unit_test_objects
   unit/launch_test.cpp unit/layers_test.cpp unit/loader_test.cpp unit/models_test.cpp unit/plots_test.cpp
   unit/points_test.cpp unit/pytorch_test.cpp unit/rasters_test.cpp unit/report_test.cpp unit/resume_test.cpp
   unit/schedule_test.cpp unit/signals_test.cpp unit/table_test.cpp unit/trainer_test.cpp unit/training_test.cpp)
-target_sources(unit_test_objects PRIVATE unit/recompute_test.cpp)
+target_sources(unit_test_objects PRIVATE ops/loss_cases.cpp unit/recompute_test.cpp)
 if(LASZIP_FOUND)
   target_sources(unit_test_objects PRIVATE unit/laz_test.cpp)
   target_link_libraries(unit_test_objects PRIVATE lockstep::laszip)

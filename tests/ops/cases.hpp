@@ -36,6 +36,7 @@ const std::vector<OpCase>& op_cases();
 
 void add_general_cases(std::vector<OpCase>& table);
 void add_layer_cases(std::vector<OpCase>& table);
+void add_loss_cases(std::vector<OpCase>& table);
 void add_point_cases(std::vector<OpCase>& table);
 void add_window_cases(std::vector<OpCase>& table);
 

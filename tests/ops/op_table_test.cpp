@@ -18,6 +18,7 @@ const std::vector<OpCase>& op_cases() {
     std::vector<OpCase> cases;
     add_general_cases(cases);
     add_layer_cases(cases);
+    add_loss_cases(cases);
     add_point_cases(cases);
     add_window_cases(cases);
     return cases;
