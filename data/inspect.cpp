@@ -7,6 +7,7 @@
 
 #include "lockstep/data/arrays/sample_array.hpp"
 #include "lockstep/data/files/buffer.hpp"
+#include "lockstep/data/hdf5/npy.hpp"
 #include "lockstep/data/points/las.hpp"
 #include "lockstep/engine/files.hpp"
 #include "lockstep/engine/safetensors.hpp"
@@ -62,6 +63,16 @@ std::vector<Inspected> inspect_hdf5(const fs::path& file, WorkerPool& workers) {
   return datasets;
 }
 
+std::vector<Inspected> inspect_npy(const fs::path& file, WorkerPool& workers) {
+  const Hdf5Array array(file, "");
+  const Hdf5Header& header = array.header();
+  return {{.name = file.filename(),
+           .type = header.type_name,
+           .shape = header.is_reversed ? reversed(header.shape) : header.shape,
+           .values = tally(array, {file}, workers),
+           .notes = array.gaps()}};
+}
+
 std::vector<Inspected> inspect_safetensors(const fs::path& file) {
   std::vector<Inspected> tensors;
   for (const auto& [name, tensor] : load_safetensors(file)) {
@@ -112,6 +123,7 @@ void Tally::add(const Tally& later) {
 }
 
 std::vector<Inspected> inspect(const fs::path& file, WorkerPool& workers) {
+  if (is_npy(file)) return inspect_npy(file, workers);
   if (points::is_las(file)) return inspect_las(file);
   std::string start(9, '\0');  // A safetensors file has a length of 8 bytes, and then JSON.
   open_for_reading(file).read(start.data(), std::ssize(start));

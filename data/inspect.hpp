@@ -30,8 +30,8 @@ struct Inspected {
   std::vector<std::string> notes;
 };
 
-/// Reads every dataset of an HDF5 file or every tensor of a safetensors file, as float32, or the coordinates of a LAS
-/// file. A dataset that cannot be read gets an `error`, and the others are read all the same.
+/// Reads every dataset of an HDF5 file, a .npy file or every tensor of a safetensors file, as float32, or the
+/// coordinates of a LAS file. A dataset that cannot be read gets an `error`, and the others are read all the same.
 std::vector<Inspected> inspect(const std::filesystem::path& file, WorkerPool& workers);
 
 /// Throws the first error, if there is any.

@@ -82,6 +82,9 @@ SampleArray::SampleArray(SampleSpec spec) : spec_(std::move(spec)) {
   for (size_t part = 0; part < spec_.arrays.size(); ++part) {
     const Hdf5Array array = open(part);
     const Hdf5Header& header = array.header();
+    if (header.is_reversed != first.is_reversed) {
+      fail("only one of {} and {} is in Fortran order; save them alike", header.description, first.description);
+    }
     if (header.type != type_ || header.shape.size() != first.shape.size() ||
         without(header.shape, axis) != without(first.shape, axis)) {
       fail(
@@ -136,6 +139,7 @@ void SampleArray::add_part(const Hdf5Array& array) {
 std::string SampleArray::describe(int64_t sample) const {
   const Part& part = find_part(&Part::first_sample, sample);
   const ArrayName& array = spec_.arrays[&part - parts_.data()];
+  if (array.name.empty()) return fmt::format("row {} of {}", sample - part.first_sample, array.file.string());
   return fmt::format("row {} of dataset {} of {}", sample - part.first_sample, array.name, array.file.string());
 }
 

@@ -9,7 +9,7 @@
 
 namespace lockstep::data {
 
-/// A dataset of one file.
+/// A dataset of one HDF5 file, or without a name, a .npy file.
 struct ArrayName {
   std::filesystem::path file;
   std::string name;

@@ -36,7 +36,10 @@ class Whole : public RowStore {
   /// up for a rank that has failed.
   void load() final {
     const int64_t tiles = array_.tiles();
-    const std::string label = "reading " + array_.name();  // Short, so that a bar fits on the line.
+    // Short, so that a bar fits on the line. A .npy file has no name but its own.
+    const std::string label =
+        "reading " +
+        (array_.name().empty() ? std::filesystem::path(array_.description()).filename().string() : array_.name());
     const std::thread::id caller = std::this_thread::get_id();
     std::atomic<bool> failed = false;
     cache_.workers().for_each(kMostLoaders, [&](int64_t /*loader*/) {

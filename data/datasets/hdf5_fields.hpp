@@ -1,10 +1,22 @@
 #pragma once
 
+#include <optional>
+
 #include "lockstep/data/arrays/sample_array.hpp"
 #include "lockstep/data/cache/cache.hpp"
 #include "lockstep/data/datasets/dataset.hpp"
 
 namespace lockstep::data {
+
+/// What a field's values must be, unless they are NaN.
+struct ValueRange {
+  double least, most;
+  bool is_whole = false;
+  /// Ends the error, as in "but the model has 3 classes".
+  std::string reason;
+  /// Stands for a value that is missing, as the label -100 does. The field is then masked, and float32.
+  std::optional<double> ignored;
+};
 
 /// A field that is read from HDF5 arrays, as in {"tokens", {{{"reads.h5", "train/tokens"}}}}.
 struct Hdf5Field {
@@ -12,6 +24,12 @@ struct Hdf5Field {
   SampleSpec samples;
   /// See Field.
   bool masked = false;
+  /// Another shape to see a sample in, with as many values.
+  std::optional<Shape> shape;
+  bool as_float32 = false;
+  /// A value outside it is an error, which names its row. A small array is checked at once, and others as they are
+  /// read.
+  std::optional<ValueRange> range;
 };
 
 /// A data set of several arrays, which all have as many samples. A field keeps its type if that is uint8, bool,

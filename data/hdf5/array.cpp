@@ -5,6 +5,7 @@
 
 #include "lockstep/data/hdf5/file.hpp"
 #include "lockstep/data/hdf5/header.hpp"
+#include "lockstep/data/hdf5/npy.hpp"
 #include "lockstep/data/hdf5/storage.hpp"
 
 namespace lockstep::data {
@@ -16,6 +17,10 @@ constexpr int64_t kMostValuesAtOnce = int64_t{1} << 28;
 }  // namespace
 
 Hdf5Array::Hdf5Array(const std::filesystem::path& file, const std::string& name) {
+  if (name.empty() && is_npy(file)) {
+    storage_ = open_npy(file);
+    return;
+  }
   const Hdf5Turn turn;
   storage_ = std::make_shared<Hdf5Storage>(open_dataset(file, name), describe_dataset(file, name));
 }

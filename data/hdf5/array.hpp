@@ -10,7 +10,7 @@
 
 namespace lockstep::data {
 
-class Hdf5Storage;
+class ArrayStorage;
 
 /// For each axis, the indices to read, ascending and without repeats.
 using Selection = std::vector<std::vector<int64_t>>;
@@ -31,11 +31,14 @@ struct Hdf5Header {
   Encoding encoding;
   /// As h5py writes NumPy's.
   bool holds_booleans = false;
+  /// Whether its writer saw the axes the other way round from `shape`, as with a .npy file in Fortran order.
+  bool is_reversed = false;
 };
 
 /// A numeric dataset of an HDF5 file, open for reading. Any number of threads may read it at once.
 class Hdf5Array {
  public:
+  /// Without a name, a .npy file.
   Hdf5Array(const std::filesystem::path& file, const std::string& name);
 
   const Hdf5Header& header() const;
@@ -59,7 +62,7 @@ class Hdf5Array {
   std::string read_bytes(int64_t first, int64_t end) const;
 
  private:
-  std::shared_ptr<const Hdf5Storage> storage_;
+  std::shared_ptr<const ArrayStorage> storage_;
 };
 
 /// For a message about a shape that would have been right the other way round.

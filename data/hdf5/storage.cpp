@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "lockstep/data/files/file_range.hpp"
 #include "lockstep/data/hdf5/header.hpp"
 #include "lockstep/data/hdf5/texts.hpp"
 #include "lockstep/engine/layout.hpp"
@@ -104,24 +103,12 @@ Hdf5Storage::Route Hdf5Storage::choose_route(hid_t creation) {
   return Route::kContiguous;
 }
 
-Shape Hdf5Storage::shape_of(const Part& part) const {
-  Shape shape;
-  for (int axis = 0; axis < header_.shape.size(); ++axis) shape.push_back(std::ssize(part[axis]));
-  return shape;
-}
-
 void Hdf5Storage::read(const Part& part, std::byte* out) const {
   const Shape shape = shape_of(part);
-  const int64_t size = header_.type.size;
   if (route_ != Route::kContiguous) stamp_.require_unchanged();  // The library would follow stale addresses.
   if (route_ == Route::kLibrary) read_with_library(part, out);
   if (route_ == Route::kChunks) read_chunks(part, 0, row_major(shape), out);
-  if (route_ == Route::kContiguous) {
-    const Runs runs(part, Dims::filled(shape.size(), 0), row_major(header_.shape), row_major(shape));
-    runs.for_each([&](int64_t from, int64_t to) {
-      read_at(file_, address_ + from * size, runs.length() * size, out + to * size, header_.description);
-    });
-  }
+  if (route_ == Route::kContiguous) read_contiguous(file_, address_, part, out);
   stamp_.require_unchanged();
   if (is_big_endian_) header_.type.swap_bytes(out, shape.product());
 }
