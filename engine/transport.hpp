@@ -37,6 +37,11 @@ class Transport : public kernels::Interface {
   /// Stops when the job is beyond saving. Calls that are waiting then throw, and so do all later ones.
   virtual std::stop_token abandoned() const = 0;
 
+  /// As `gather`, but only rank 0 can count on the texts, which spares the others their traffic.
+  virtual std::vector<std::string> gather_on_first(const std::string& text, std::string_view what) {
+    return gather(text, what);
+  }
+
   /// The same ranks, for sums of tensors on their devices. Empty unless a Group owns this transport.
   std::weak_ptr<Collective> collective() const { return owner_; }
   void set_owner(Collective& owner) {

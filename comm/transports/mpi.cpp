@@ -1,3 +1,4 @@
+#include <climits>
 #include <cstring>
 #include <numeric>
 
@@ -62,19 +63,10 @@ class MpiTransport final : public Transport {
   }
 
   std::vector<std::string> gather(const std::string& text, std::string_view what) override {
-    const Call call(what, *watchdog_);
-    const auto length = static_cast<int>(text.size());
-    std::vector<int> lengths(size_), starts(size_);
-    call.run([&](auto* done) { return MPI_Iallgather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, comm_, done); });
-    std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), 0);
-    std::string all(starts.back() + lengths.back(), ' ');
-    call.run([&](auto* done) {
-      return MPI_Iallgatherv(text.data(), length, MPI_CHAR, all.data(), lengths.data(), starts.data(), MPI_CHAR, comm_,
-                             done);
-    });
-    std::vector<std::string> texts(size_);
-    for (int rank = 0; rank < size_; ++rank) texts[rank] = all.substr(starts[rank], lengths[rank]);
-    return texts;
+    return gather_texts(text, what, /*on_all=*/true);
+  }
+  std::vector<std::string> gather_on_first(const std::string& text, std::string_view what) override {
+    return gather_texts(text, what, /*on_all=*/false);
   }
 
   std::unique_ptr<Transport> duplicate() override { return split(0); }
@@ -87,6 +79,26 @@ class MpiTransport final : public Transport {
 
  private:
   static constexpr std::string_view kConnecting = "the connection of the ranks";
+
+  std::vector<std::string> gather_texts(const std::string& text, std::string_view what, bool on_all) {
+    const Call call(what, *watchdog_);
+    const auto length = static_cast<int>(std::min<size_t>(text.size(), INT_MAX));
+    std::vector<int> lengths(size_), starts(size_);
+    call.run([&](auto* done) { return MPI_Iallgather(&length, 1, MPI_INT, lengths.data(), 1, MPI_INT, comm_, done); });
+    const size_t total = std::accumulate(lengths.begin(), lengths.end(), size_t{0});
+    if (total >= INT_MAX) fail("{} would move 2 GiB or more at once, which MPI cannot; take smaller batches", what);
+    std::exclusive_scan(lengths.begin(), lengths.end(), starts.begin(), 0);
+    std::string all(on_all || rank_ == 0 ? total : 0, ' ');
+    call.run([&](auto* done) {
+      return on_all ? MPI_Iallgatherv(text.data(), length, MPI_CHAR, all.data(), lengths.data(), starts.data(),
+                                      MPI_CHAR, comm_, done)
+                    : MPI_Igatherv(text.data(), length, MPI_CHAR, all.data(), lengths.data(), starts.data(), MPI_CHAR,
+                                   0, comm_, done);
+    });
+    std::vector<std::string> texts(size_);
+    for (int rank = 0; rank < size_ && !all.empty(); ++rank) texts[rank] = all.substr(starts[rank], lengths[rank]);
+    return texts;
+  }
 
   /// MPI counts in `int`.
   template <class T, class Start>

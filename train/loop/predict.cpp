@@ -1,6 +1,6 @@
 #include "lockstep/train/loop/predict.hpp"
 
-#include <algorithm>
+#include <cstring>
 
 #include "lockstep/data/datasets/views.hpp"
 #include "lockstep/data/hdf5/array.hpp"
@@ -15,24 +15,33 @@
 namespace lockstep {
 namespace {
 
-/// One output's predictions for a whole global batch, which starts at sample `first`. Each rank fills in its own rows,
-/// and leaves zeros for a sum to put the others in.
-Tensor collect(const Tensor& own, const data::Step& step, int64_t first, Transport& ranks) {
-  const std::vector<int32_t> places = step.passes[0].places();
-  if (own.dim() == 0 || own.size(0) != std::ssize(places)) {
-    fail("an output of shape {} does not have a row for each of {}", own.shape().str(),
+/// Each sample's place in the global batch, and then its row.
+std::string pack(const Tensor& output, const std::vector<int32_t>& places) {
+  if (output.dim() == 0 || output.size(0) != std::ssize(places)) {
+    fail("an output of shape {} does not have a row for each of {}", output.shape().str(),
          counted(std::ssize(places), "sample"));
   }
-  const Shape row_shape = own.shape().slice(1, own.dim());
-  const int64_t width = row_shape.product();
-  Tensor rows = Tensor::zeros(Shape{step.samples + std::ssize(step.non_finite)}.joined(row_shape));
-  const std::vector<float> values = own.to_vector();
+  const std::vector<float> values = output.to_vector();
+  std::string bytes;
   for (size_t row = 0; row < places.size(); ++row) {
-    std::copy_n(values.data() + row * width, width, rows.data() + places[row] * width);
+    const size_t width = values.size() / places.size();
+    bytes.append(reinterpret_cast<const char*>(&places[row]), sizeof(int32_t));
+    bytes.append(reinterpret_cast<const char*>(values.data() + row * width), width * sizeof(float));
   }
-  ranks.sum(std::span(rows.data(), rows.numel()), "the gathering of predictions");
-  for (const int64_t sample : step.non_finite) {
-    std::fill_n(rows.data() + (sample - first) * width, width, kernels::kNaN);
+  return bytes;
+}
+
+/// A whole global batch, from what the ranks have packed. The rows of samples that were left out stay NaN.
+Tensor unpack(const std::vector<std::string>& parts, int64_t samples, const Shape& row_shape) {
+  Tensor rows = Tensor::full(Shape{samples}.joined(row_shape), kernels::kNaN);
+  const size_t row_bytes = row_shape.product() * sizeof(float);
+  for (const std::string& part : parts) {
+    if (part.size() % (sizeof(int32_t) + row_bytes) != 0) fail("the ranks' outputs differ in shape");
+    for (size_t at = 0; at < part.size(); at += sizeof(int32_t) + row_bytes) {
+      int32_t place = 0;
+      std::memcpy(&place, &part[at], sizeof place);
+      std::memcpy(rows.data<char>() + place * row_bytes, &part[at + sizeof place], row_bytes);
+    }
   }
   return rows;
 }
@@ -61,16 +70,19 @@ void predict(const Prediction& job, const std::filesystem::path& file, Group& gr
   std::optional<data::Hdf5Writer> writer;
   if (group.rank() == 0) writer.emplace(file);
   const auto inputs = data::without_targets({std::shared_ptr<void>(), &job.samples});
-  const data::PlanOptions plan = options.evaluation_plan(group.size());
-  Source source(*inputs, plan, group, "prediction");
+  Source source(*inputs, options.evaluation_plan(group.size()), group, "prediction");
   for (int64_t i = 0; i < source.steps_per_epoch(); ++i) {
     const data::Step step = source.step(i);  // It has one pass, if only of no samples.
+    const BatchScope scope(step.passes[0].context);
     const Tensors outputs = job.model(step.passes[0].inputs());
     for (size_t index = 0; index < outputs.size(); ++index) {
-      const Tensor output = cast(outputs[index], DType::kFloat32);
-      const Tensor rows =
-          collect(job.transform ? job.transform(output) : output, step, i * plan.global_batch, group.transport());
-      if (writer) writer->append(dataset_name(outputs, index), rows);
+      Tensor output = cast(outputs[index], DType::kFloat32);
+      if (job.transform) output = job.transform(output);
+      const auto parts =
+          group.transport().gather_on_first(pack(output, step.passes[0].places()), "the gathering of predictions");
+      if (!writer) continue;
+      writer->append(dataset_name(outputs, index),
+                     unpack(parts, step.samples + std::ssize(step.non_finite), output.shape().slice(1, output.dim())));
     }
     console.progress("predicting", i + 1, source.steps_per_epoch(), kernels::kNaN);
   }
