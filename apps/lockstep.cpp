@@ -1,4 +1,4 @@
-// The utility: jobs around training, each a command with flags of its own.
+// The utility: training of PyTorch models, and the jobs around training, each a command with flags of its own.
 
 #include <array>
 
@@ -7,8 +7,10 @@
 #include "lockstep/data/images/pack.hpp"
 #include "lockstep/data/inspect.hpp"
 #include "lockstep/engine/files.hpp"
+#include "lockstep/importer/model.hpp"
 #include "lockstep/kernels/error.hpp"
 #include "lockstep/kernels/text.hpp"
+#include "lockstep/train/cli/commands.hpp"
 #include "lockstep/train/cli/doctor.hpp"
 #include "lockstep/train/cli/program.hpp"
 #include "lockstep/train/output/log.hpp"
@@ -50,16 +52,24 @@ int doctor(int argc, char** argv) {
   return run_program(argc, argv, flags, options, [&](const World& world) { examine_with(world, bucket_mb); });
 }
 
+void inspect_model(const std::string& file, bool json) {
+  const importer::Inspection model = importer::inspect(file);
+  say(json ? model.json : model.text);
+  require_output_written();
+  if (!model.trains) fail("{} cannot be trained as it is", file);
+}
+
 int inspect(int argc, char** argv) {
   Flags flags("lockstep inspect", "Reads all of a file as training would, and says what it holds.",
               "lockstep inspect reference.h5");
   std::string file;
   bool json = false;
-  flags.path("file", file, "An HDF5, LAS or safetensors file");
+  flags.path("file", file, "An HDF5, .npy, LAS or safetensors file, or a PyTorch model in a .pt2 archive");
   flags.toggle("--json", json, true, "For scripts");
   return run_program(argc, argv, flags, {.device = DeviceChoice::kCpu}, [&](const World& world) {
     if (file.empty()) fail("give a file, as in: lockstep inspect reference.h5");
     if (world.size() > 1) fail("inspect is one process, which uses all its cores; run it without a launcher");
+    if (file.ends_with(".pt2")) return inspect_model(file, json);
     WorkerPool workers(world.node().cores);
     const std::vector<data::Inspected> datasets = data::inspect(file, workers);
     say(json ? data::as_json(datasets) : data::as_table(datasets));
@@ -89,20 +99,23 @@ struct Command {
   int (*run)(int argc, char** argv);
 };
 
-constexpr std::array kCommands = {Command{"doctor", "Checks a job's ranks, devices and libraries", doctor},
-                                  Command{"inspect", "Says what a file holds", inspect},
+constexpr std::array kCommands = {Command{"train", "Trains a PyTorch model on HDF5 or .npy arrays", train_command},
+                                  Command{"predict", "Predicts with the best weights of a run", predict_command},
+                                  Command{"doctor", "Checks a job's ranks, devices and libraries", doctor},
+                                  Command{"inspect", "Says what a file or a model holds", inspect},
                                   Command{"pack", "Writes a folder of images into one HDF5 file", pack},
                                   Command{"report", "Writes one page that compares runs", compare}};
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  std::string description = "Jobs around training. Each command has its own --help.\n";
+  std::string description =
+      "Trains your own models, and does the jobs around training. Each command has its own --help.\n";
   for (const Command& command : kCommands) {
     if (argc > 1 && argv[1] == command.name) return command.run(argc - 1, argv + 1);
-    description += fmt::format("\n  {:8}{}", command.name, command.purpose);
+    description += fmt::format("\n  {:9}{}", command.name, command.purpose);
   }
-  Flags flags("lockstep", description + "\n", "lockstep pack imagenet imagenet.h5");
+  Flags flags("lockstep", description + "\n", "lockstep train --model model.pt2 --data data.h5");
   std::string command;
   flags.text("command", command, "One of the above");
   return run_program(std::min(argc, 2), argv, flags, {.device = DeviceChoice::kCpu}, [&](const World& /*world*/) {

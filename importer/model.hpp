@@ -18,6 +18,8 @@ struct Port {
   Shape shape;
   /// float32, int64, int32, uint8 or bool. Whatever is passed is converted to it.
   DType dtype = DType::kFloat32;
+  /// What an output comes from, but for changes of shape: "sigmoid", "softmax", "softplus", "exp", "relu", or nothing.
+  std::string activation;
 };
 
 struct Options {

@@ -1,10 +1,12 @@
 target_sources(lockstep_host PRIVATE
   checkpoint/checkpointer.cpp checkpoint/file.cpp checkpoint/folder.cpp checkpoint/run_identity.cpp
   cli/app.cpp cli/aracena_app.cpp cli/doctor.cpp cli/execution.cpp cli/flags.cpp cli/image_app.cpp cli/local_ranks.cpp
+  cli/archive_choice.cpp cli/array_data.cpp cli/imported.cpp cli/named_losses.cpp cli/predict_command.cpp
+  cli/supervision.cpp cli/train_command.cpp
   cli/program.cpp cli/remembered.cpp cli/slurm.cpp cli/time_limit.cpp cli/training_flags.cpp
   loop/cross_validation.cpp loop/evaluator.cpp loop/health.cpp loop/monitor.cpp loop/observers.cpp
   loop/predict.cpp loop/scorer.cpp loop/start.cpp loop/trainer.cpp loop/training_steps.cpp
-  metrics/classification.cpp metrics/metric.cpp metrics/regression.cpp
+  metrics/by_name.cpp metrics/classification.cpp metrics/metric.cpp metrics/regression.cpp
   output/config.cpp output/console.cpp output/folder_lock.cpp output/log.cpp output/run_folder.cpp
   output/tensorboard.cpp
   report/chart.cpp report/markup.cpp report/page.cpp report/picture.cpp report/pictures.cpp report/reporter.cpp

@@ -88,6 +88,7 @@ RunIdentity RunIdentity::of(const Task& task, const TrainOptions& options) {
                     {kFlag + "freeze", list_some(options.step.freeze, options.step.freeze.size())},
                     {kFlag + "monitor", options.monitor.empty() ? "the loss" : options.monitor},
                     {"the validation data", "none"}};
+  identity.facts.insert(options.identity.begin(), options.identity.end());
   describe(task.train, "the training", identity);
   if (task.validation != nullptr) describe(*task.validation, "the validation", identity);
   return identity;

@@ -1,6 +1,7 @@
 #include "lockstep/train/cli/app.hpp"
 
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/replace.hpp>
 #include <sysexits.h>
 
 #include <csignal>
@@ -56,7 +57,9 @@ int App::run(int argc, char** argv, const std::function<void()>& body) {
 
 void App::prepare() {
   require_precision(world_->device(), options_.step.precision);
-  if (predicting() && options_.init.empty()) fail("--predict needs --init, the weights to predict with");
+  if (predicting() && options_.init.empty() && !archive_.is_chosen()) {
+    fail("--predict needs --init, the weights to predict with");
+  }
   if (predicting()) require_hdf5_name(predict_);
   options_.new_head = options_.new_head && !predicting();  // A run's config.toml may have it.
   if (options_.step.optimizer != OptimizerKind::kSgd) flags_.unless_given("--momentum", options_.step.momentum, 0);
@@ -71,6 +74,7 @@ void App::prepare() {
     return "";
   });
   keep_global_batch(options_, *world_->group());
+  archive_.locate(flags_, options_, *world_->group());
 }
 
 Summary App::note_end(Summary summary) {
@@ -165,11 +169,16 @@ std::filesystem::path App::generate_example(const std::function<void(const std::
 
 Summary App::train(const Task& task) {
   settle(world_->size());
-  return note_end(lockstep::train(task, world_->group(), options_));
+  Trainer trainer(task, world_->group(), options_);
+  archive_.keep_copy(options_.out, *world_->group(),
+                     /*may_replace=*/true);  // Only now is the folder known to be this run's.
+  trainer.advance();
+  return note_end(trainer.finish());
 }
 
 Summary App::cross_validate(const CrossValidation& job) {
   settle(FoldLayout(world_->size(), std::ssize(job.folds), job.ranks_per_fold).group_size);
+  archive_.keep_copy(options_.out, *world_->group(), /*may_replace=*/!options_.resume);
   return note_end(lockstep::cross_validate(job, *world_, options_));
 }
 
@@ -180,16 +189,21 @@ void App::settle(int ranks) {
   run_folder();
   options_.global_batch_size = options_.global_batch(ranks);
   options_.metadata["lockstep.app"] = name_;
+  std::set<std::string> omitted = archive_.settle(options_);
+  for (const std::string& flag : omitted) remembered_.remove(flag);
   remembered_.store(flags_, options_.metadata);
+  omitted.erase("--model");
+  omitted.insert({"--out", "--resume", "--requeue"});
   options_.config = fmt::format("# {} on {}. To repeat the run, pass this file to --config.\n{}", name_,
-                                describe_hardware(*world_), flags_.config({"--out", "--resume", "--requeue"}));
+                                describe_hardware(*world_), flags_.config(omitted));
 }
 
 void App::say(std::string_view text) const { Console(world_->rank() == 0).line(text); }
 
 const std::string& App::run_folder() {
   if (options_.out.empty())
-    options_.out = world_->group()->on_first_rank([&] { return RunFolder::make_numbered("runs/" + name_); });
+    options_.out = world_->group()->on_first_rank(
+        [&] { return RunFolder::make_numbered("runs/" + boost::replace_all_copy(name_, " ", "-")); });
   return options_.out;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lockstep/data/cache/cache.hpp"
+#include "lockstep/train/cli/archive_choice.hpp"
 #include "lockstep/train/cli/program.hpp"
 #include "lockstep/train/cli/remembered.hpp"
 #include "lockstep/train/loop/cross_validation.hpp"
@@ -20,6 +21,8 @@ class App {
   void remember(const std::vector<std::string>& flags);
   /// The same for flags that say what the outputs are, which --new-head does not take over.
   void remember_of_outputs(const std::vector<std::string>& flags);
+  /// Lets --model name a PyTorch model, for `load_imported`. `own_flags` describe only the app's own model.
+  void accept_archives(std::vector<std::string> own_flags = {}) { archive_.add_flags(flags_, std::move(own_flags)); }
   /// Parses the command line, joins the job, seeds the weights, and calls `body`. Returns the exit status, which
   /// is 75 if a signal stopped the training. Like `run_program`, it takes charge of the process, and it catches
   /// signals.
@@ -29,6 +32,7 @@ class App {
 
   TrainOptions& options() { return options_; }
   const World& world() const { return *world_; }
+  const ArchiveChoice& archive() const { return archive_; }
   /// Whether --predict was given. `body` then calls `predict`, and does not train.
   bool predicting() const { return !predict_.empty(); }
   /// The first size of a tensor of --init, which tells how many outputs the model has. If there is no such tensor,
@@ -73,6 +77,7 @@ class App {
   std::optional<double> cache_mb_;
   std::shared_ptr<data::Cache> cache_;
   World* world_ = nullptr;
+  ArchiveChoice archive_;
 };
 
 }  // namespace lockstep

@@ -154,7 +154,8 @@ void Flags::factors(const std::string& name, std::vector<std::pair<std::string, 
 }
 
 void Flags::add(Binding binding, const std::string& type, const std::string& help) {
-  CLI::Option* option = parser_->add_option_function<std::string>(binding.name, binding.store, help);
+  const auto store = [this, index = bindings_.size()](const std::string& text) { bindings_[index].store(text); };
+  CLI::Option* option = parser_->add_option_function<std::string>(binding.name, store, help);
   option->type_name(type)->default_str(binding.show().value_or(""))->group(heading_);
   bindings_.push_back(std::move(binding));
 }
@@ -184,6 +185,20 @@ void Flags::add_choice(const std::string& name, const std::vector<std::string>& 
   add({name, store, [=] { return words[chosen()]; }, Setting::Kind::kText}, all, help);
 }
 
+void Flags::or_file(const std::string& name, const std::string& extension, std::string& file, const std::string& help) {
+  if (std::ranges::count(bindings_, name, &Binding::name) == 0) return path(name, file, help);
+  Binding& binding = bindings_[index_of(name)];
+  binding.store = [=, &file, other = binding.store](const std::string& text) {
+    file = text.ends_with(extension) ? text : "";
+    if (file.empty()) other(text);
+  };
+  binding.show = [&file, other = binding.show] {
+    return file.empty() ? other() : std::filesystem::absolute(file).string();
+  };
+  CLI::Option* option = parser_->get_option(name);
+  option->type_name(option->get_type_name() + "|FILE" + extension);
+}
+
 void Flags::exclude(const std::string& one, const std::string& other) {
   parser_->get_option(one)->excludes(other);
   rivals_.emplace_back(one, other);
@@ -203,6 +218,7 @@ std::optional<std::string> Flags::parse(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     fail("{}; --help lists the flags", error.what());
   }
+  if (config_file_.empty() && default_config_) config_file_ = default_config_();
   if (config_file_.empty()) return std::nullopt;
   for (const Setting& setting : read_config(config_file_)) {
     try {

@@ -65,10 +65,14 @@ class Flags {
     add_choice(
         name, words, [&value] { return static_cast<std::size_t>(value); }, choose, help);
   }
+  /// Lets a flag, which it adds if there is none, name a file with this extension instead. `file` is then not empty.
+  void or_file(const std::string& name, const std::string& extension, std::string& file, const std::string& help);
   /// If `other` has a value, `config` leaves `one` out.
   void exclude(const std::string& one, const std::string& other);
   /// Adds a flag that names a TOML file of settings. The command line overrides them.
   void config_file(const std::string& name, const std::string& help);
+  /// Is asked for such a file, once the command line has been read and has named none. It may give an empty name.
+  void default_config(std::function<std::string()> choose) { default_config_ = std::move(choose); }
 
   /// Throws for a bad flag. Returns the text to print instead of running, if --help or --version was given.
   std::optional<std::string> parse(int argc, char** argv);
@@ -113,6 +117,7 @@ class Flags {
   std::vector<Binding> bindings_;
   std::vector<std::pair<std::string, std::string>> rivals_;
   std::string config_file_;
+  std::function<std::string()> default_config_;
 };
 
 }  // namespace lockstep

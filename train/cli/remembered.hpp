@@ -13,6 +13,9 @@ class Remembered {
 
   /// A new head may change the flags that are `of_outputs`.
   void add(const std::string& flag, bool of_outputs) { flags_.emplace_back(flag, of_outputs); }
+  void remove(const std::string& flag) {
+    std::erase_if(flags_, [&](const auto& each) { return each.first == flag; });
+  }
 
   /// Reads the metadata of `file`. Flags that were not given take their values from it, and those that contradict it
   /// get a warning. Returns the ones that it changed, as on a command line.

@@ -17,8 +17,8 @@ constexpr const char* kSummary = "summary.json";
 constexpr const char* kLast = "model.safetensors";
 constexpr const char* kBest = "best.safetensors";
 constexpr std::array kWrittenWhole = {
-    kMetrics,       kSummary,         kLast,        kBest, "report.html", "config.toml", "config.used.toml",
-    "left_out.txt", "confmatrix.csv", "metrics.txt"};
+    kMetrics,       kSummary,         kLast,         kBest,        "report.html", "config.toml", "config.used.toml",
+    "left_out.txt", "confmatrix.csv", "metrics.txt", "archive.pt2"};
 
 /// Says whether the folder is new.
 bool make_folder(const fs::path& path) {
@@ -108,6 +108,11 @@ void RunFolder::require_unfinished(const fs::path& path) {
   if (const char* name = first_present(path, {kSummary, kLast})) {
     fail("cannot resume {}, which has {} but no checkpoint; to start again, choose another `out`", path.string(), name);
   }
+}
+
+fs::path RunFolder::config_of(const fs::path& path) {
+  const char* name = first_present(path, {"config.used.toml", "config.toml"});
+  return name == nullptr ? fs::path() : path / name;
 }
 
 void RunFolder::begin(std::string metrics) {

@@ -47,6 +47,8 @@ class RunFolder {
   static void require_available(const std::filesystem::path& path, bool resume);
   /// Throws if a run has left its results there, which one that starts from nothing would overwrite.
   static void require_unfinished(const std::filesystem::path& path);
+  /// The settings that a run there has written. Empty if there are none.
+  static std::filesystem::path config_of(const std::filesystem::path& path);
   /// Makes `stem`-1, or the first of -2, -3 and so on that doesn't exist.
   static std::filesystem::path make_numbered(const std::filesystem::path& stem);
 

@@ -123,7 +123,8 @@ Picture confusion_picture(int64_t classes) {
   const auto draw = [classes](Seen samples, const data::Dataset& /*set*/) {
     ConfusionCells cells;
     for (const auto& [index, pair] : samples) {
-      if (!std::isnan(pair[0])) ++cells[{std::lround(pair[0]), std::lround(pair[1])}];  // A masked label is NaN.
+      const bool is_class = pair[0] >= 0 && pair[0] < static_cast<float>(classes);  // Others are masked or ignored.
+      if (is_class) ++cells[{std::lround(pair[0]), std::lround(pair[1])}];
     }
     return draw_confusion_cells(cells, classes);
   };

@@ -52,6 +52,8 @@ struct TrainOptions {
   std::string monitor;
   /// Goes into the files of weights.
   Metadata metadata;
+  /// More that a checkpoint must share with this run to be resumed, by the name that an error gives it.
+  std::map<std::string, std::string> identity;
 
   int64_t global_batch(int ranks) const {
     return global_batch_size.value_or(Dims{batch_size, ranks, accumulate}.product());
