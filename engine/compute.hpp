@@ -44,8 +44,8 @@ Tensor reduce(const kernels::ReduceOp& reducer, const Tensor& x, const Dims& axe
 /// Overwrites a dense float32 vector with the sum of the rows of `x`, which is dense, with that many values innermost.
 void sum_rows_into(const Tensor& out, const Tensor& x);
 
-/// Overwrites `out` with the product of two matrices, or batches of them. `out` is contiguous, and of the precision's
-/// type or float32.
+/// Overwrites `out` with the product of two matrices, or batches of them. `out` is of the precision's type or
+/// float32. With a bias, it is contiguous.
 void multiply_into(const Tensor& out, const Tensor& a, const Tensor& b, Precision precision, const Tensor& bias = {});
 
 /// Undoes broadcasting in a gradient.

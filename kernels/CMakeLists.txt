@@ -2,6 +2,7 @@ target_sources(lockstep_host PRIVATE
   allocator.cpp breakdown.cpp device.cpp dims.cpp iteration.cpp memory_advice.cpp waiting.cpp
   cpu/resample.cpp
   cpu/arena.cpp cpu/backend.cpp cpu/convolution.cpp cpu/cross_entropy.cpp cpu/fused.cpp cpu/map.cpp cpu/matmul.cpp
+  cpu/cells.cpp cpu/group_norm.cpp cpu/rows.cpp
   cpu/moments.cpp cpu/neighbours.cpp cpu/pool.cpp cpu/reduce.cpp cpu/row_job.cpp cpu/signal_shield.cpp cpu/update.cpp)
 
 # Replicas must stay bit-identical even if only some of their nodes have fused multiply-add.
@@ -13,6 +14,7 @@ if(LOCKSTEP_CUDA)
     cuda/backend.cpp cuda/card.cpp cuda/convolution.cpp cuda/convolution_plan.cpp cuda/convolution_product.cpp
     cuda/matmul.cpp cuda/profiler.cpp cuda/survey.cpp cuda/tuning.cpp
     cuda/resample.cu
+    cuda/cells.cu cuda/group_norm.cu cuda/rows.cu
     cuda/cross_entropy.cu cuda/fused.cu cuda/inversion.cu cuda/map.cu cuda/nearest.cu cuda/padded_matrix.cu
     cuda/pool.cu cuda/probe.cu cuda/reduce.cu cuda/row_job.cu cuda/update.cu)
   # Likewise, as ptxas chooses what to fuse for each architecture anew.

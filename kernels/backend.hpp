@@ -17,10 +17,13 @@
 
 namespace lockstep::kernels {
 
+struct CellJob;
+struct GroupNorm;
 struct Inversion;
 struct Nearest;
 struct Resampling;
 struct RowJob;
+struct RowPass;
 
 /// y = dropout(activation(z)), with z = normalise(x) + residual, on dense (rows, channels) arrays of one type.
 struct Fused {
@@ -147,6 +150,10 @@ class Backend : public Interface {
   virtual void fused_backward(const Fused& problem, Terms dy, Elements dz, NormSums sums) = 0;
   /// From dy back to dx, which may be the same array. The problem has a norm, and no residual, Softplus or dropout.
   virtual void norm_backward(const Fused& problem, Elements dy, NormSums sums, Elements dx) = 0;
+
+  virtual void along_rows(const RowPass& problem) = 0;
+  virtual void group_norm(const GroupNorm& problem) = 0;
+  virtual void for_each_cell(const CellJob& problem) = 0;
 };
 
 }  // namespace lockstep::kernels

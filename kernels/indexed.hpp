@@ -19,20 +19,21 @@ struct Spot {
   LOCKSTEP_PORTABLE int64_t index() const { return in(row); }
 };
 
-/// Row r of y is row indices[r] of x, or zeros if x has no such row.
+/// Row r of y is row indices[r] of x, or is all `missing` if x has no such row.
 struct Gather {
   Elements x, y;
   const int32_t* indices;
   int64_t x_rows;
   /// Takes each run of so many indices backwards.
   int64_t mirrored_run = 1;
+  float missing = 0;
 
   auto arrays() const { return std::array{x, y}; }
   template <class A>
   LOCKSTEP_PORTABLE void operator()(A /*access*/, Spot at) const {
     const int64_t place = mirrored_run > 1 ? divide(at.row, mirrored_run).remainder : 0;
     const int64_t source = indices[at.row + mirrored_run - 1 - 2 * place];
-    if (!is_row(source, x_rows)) return A::store(y.data, at.index(), Pack<A::kWidth>::filled(0));
+    if (!is_row(source, x_rows)) return A::store(y.data, at.index(), Pack<A::kWidth>::filled(missing));
     A::store(y.data, at.index(), A::load(x.data, at.in(source)));
   }
 };

@@ -11,15 +11,21 @@ struct MatrixLayout {
   bool transposed = false;
   int64_t row_stride = 0;  ///< Between the rows as they are stored.
   int64_t batch_stride = 0;
+  int64_t group_stride = 0;
   auto operator<=>(const MatrixLayout&) const = default;
 };
 
-/// out (batch, m, n), dense = a (m, k) b (k, n) + bias (n). All are of the precision's type, but without a bias,
-/// `out` may be float32.
+/// out (m, n) = scale a (m, k) b (k, n) + bias (n), for `groups` batches of matrices. All are of the precision's type.
+/// Without a bias, `out` may be float32, need not be dense, and may be added to.
 struct Matmul {
   int64_t batch, m, n, k;
   MatrixLayout a, b;
   Precision precision;
+  MatrixLayout out = {false, n, m* n};  ///< Never transposed.
+  int64_t groups = 1;
+  float scale = 1;
+  bool accumulates = false;
+
   auto operator<=>(const Matmul&) const = default;
 };
 

@@ -16,6 +16,7 @@ lockstep_test_objects(unit_test_objects
   ops/general_cases.cpp ops/layer_cases.cpp ops/op_table_test.cpp ops/point_cases.cpp ops/reference.cpp
   unit/aracena_test.cpp unit/cache_test.cpp unit/embedding_test.cpp unit/engine_test.cpp unit/files_test.cpp
   unit/fine_tuning_test.cpp unit/flags_test.cpp unit/folds_test.cpp unit/hdf5_meaning_test.cpp unit/hdf5_test.cpp
+  ops/row_cases.cpp ops/sequence_cases.cpp unit/sequences_test.cpp
   unit/heads_test.cpp unit/images_test.cpp unit/integers_test.cpp unit/kernels_test.cpp unit/las_meaning_test.cpp
   unit/launch_test.cpp unit/layers_test.cpp unit/loader_test.cpp unit/models_test.cpp unit/plots_test.cpp
   unit/points_test.cpp unit/pytorch_test.cpp unit/rasters_test.cpp unit/report_test.cpp unit/resume_test.cpp

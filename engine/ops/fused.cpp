@@ -1,11 +1,10 @@
 #include "lockstep/engine/ops/fused.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "lockstep/engine/autograd.hpp"
-#include "lockstep/engine/batch_context.hpp"
 #include "lockstep/engine/compute.hpp"
+#include "lockstep/engine/dropout_key.hpp"
 #include "lockstep/engine/layout.hpp"
 #include "lockstep/engine/ops/shape.hpp"
 #include "lockstep/kernels/error.hpp"
@@ -33,32 +32,11 @@ Dims working_order(const Tensor& x, bool has_norm) {
   return order;
 }
 
-/// A dropout mask, and the memory that it is keyed from.
-struct Mask {
-  Mask(const Tensor& x, double probability, uint32_t layer) {
-    if (probability == 0 || x.numel() == 0) return;
-    const int64_t rows = x.dim() > 0 ? x.size(0) : 1;
-    BatchScope* scope = BatchScope::current();
-    words = scope != nullptr ? scope->context().random : unplanned_random_words(rows, x.device());
-    compute::require_one_device("dropout", {x, words});
-    const int64_t samples = words.numel() - random_word_count(0);
-    if (samples == 0 || rows % samples != 0) {
-      fail("dropout: the first axis of shape {} is not the batch of {} samples", x.shape().str(), samples);
-    }
-    mask = {words.data<uint32_t>(), scope != nullptr ? scope->next_key(layer) : layer,
-            static_cast<uint32_t>(std::lround(probability * 65536)),
-            probability < 1 ? static_cast<float>(1 / (1 - probability)) : 0, x.numel() / samples};
-  }
-
-  Tensor words;
-  kernels::DropoutMask mask;
-};
-
 /// What forward and backward both read.
 struct Saved {
   Tensor x, residual, table;
   kernels::Activation activation;
-  Mask dropout;
+  DropoutKey dropout;
   Dims order;
   std::shared_ptr<Collective> collective;  ///< Null unless the statistics were shared.
   bool residual_is_z = false;
@@ -123,7 +101,7 @@ Tensor fused(const Tensor& input, const FusedOptions& options) {
               .residual = residual,
               .table = norm ? norm->table(x) : Tensor(),
               .activation = options.activation,
-              .dropout = Mask(x, options.dropout, options.dropout_layer),
+              .dropout = DropoutKey(x.shape(), x.device(), options.dropout, options.dropout_layer),
               .order = order,
               .collective = norm ? norm->sharers() : nullptr};
   const Tensor y = saved.empty_like_x();

@@ -7,6 +7,7 @@
 #include "lockstep/engine/compute.hpp"
 #include "lockstep/engine/layout.hpp"
 #include "lockstep/engine/ops/shape.hpp"
+#include "lockstep/engine/product.hpp"
 #include "lockstep/kernels/error.hpp"
 
 namespace lockstep {
@@ -15,35 +16,9 @@ namespace {
 using autograd::Gradients;
 using autograd::record;
 using compute::multiply_into;
-
-Tensor transposed(const Tensor& x) { return transpose(x, -2, -1); }
+using compute::transposed;
 
 Shape leading(const Tensor& x, int trailing) { return x.shape().slice(0, x.dim() - trailing); }
-
-/// Matrices as the library takes them: transposes and slices in place, anything else through a copy.
-struct Operand {
-  Operand(const Tensor& x, const Shape& batch, DType dtype) {
-    const int64_t rows = x.size(-2), columns = x.size(-1);
-    memory = reshape(expand(cast(x.detach(), dtype), batch.joined({rows, columns})), {batch.product(), rows, columns});
-    if (!describe()) {
-      memory = contiguous(memory);
-      describe();
-    }
-  }
-
-  bool describe() {
-    const auto lines_along = [&](int inner, int outer) {
-      const int64_t length = memory.shape()[inner];
-      layout = {inner == 1, memory.shape()[outer] == 1 ? length : memory.strides()[outer],
-                memory.shape()[0] == 1 ? 0 : memory.strides()[0]};
-      return (length == 1 || memory.strides()[inner] == 1) && layout.row_stride >= length;
-    };
-    return lines_along(2, 1) || lines_along(1, 2);
-  }
-
-  Tensor memory;
-  kernels::MatrixLayout layout;
-};
 
 Tensor multiply(const Tensor& a, const Tensor& b, Precision precision, const Tensor& bias = {}) {
   const Shape shape = broadcast_shape("matmul", leading(a, 2), leading(b, 2)).joined({a.size(-2), b.size(-1)});
@@ -72,16 +47,6 @@ Tensor padded(const Tensor& x, DType dtype) {
 
 }  // namespace
 
-void compute::multiply_into(const Tensor& out, const Tensor& a, const Tensor& b, Precision precision,
-                            const Tensor& bias) {
-  if (out.numel() == 0) return;
-  if (a.size(-1) == 0) return bias.defined() ? out.copy_from(bias) : out.fill(0);
-  const Shape batch = leading(out, 2);
-  const Operand left(a, batch, storage_type(precision)), right(b, batch, storage_type(precision));
-  out.backend().matmul({batch.product(), a.size(-2), b.size(-1), a.size(-1), left.layout, right.layout, precision},
-                       left.memory.elements(), right.memory.elements(), bias.elements(), out.elements());
-}
-
 Tensor matmul(const Tensor& a, const Tensor& b) {
   compute::require_one_device("matmul", {a, b});
   if (a.dim() == 0 || b.dim() == 0 || a.size(-1) != b.size(b.dim() == 1 ? 0 : -2)) {
@@ -95,8 +60,13 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   const Precision precision = Autocast::on(a.device());
   const Tensor left = cast(a, storage_type(precision)), right = cast(b, storage_type(precision));
   return record(multiply(left, right, precision), {left, right}, [=](const Tensor& dy, Gradients d) {
-    if (d[0]) d[0].set(multiply(dy, transposed(right), precision));
-    if (d[1]) d[1].set(multiply(transposed(left), dy, precision));
+    // An input that was not broadcast gets its gradient in its own layout, which spares the op before it a copy.
+    const auto give = [&](autograd::Gradient& to, const Tensor& input, const Tensor& first, const Tensor& second) {
+      if (leading(input, 2) != leading(dy, 2)) return to.set(multiply(first, second, precision));
+      multiply_into(to.buffer(), first, second, precision);
+    };
+    if (d[0]) give(d[0], left, dy, transposed(right));
+    if (d[1]) give(d[1], right, transposed(left), dy);
   });
 }
 

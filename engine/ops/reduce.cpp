@@ -63,11 +63,4 @@ Tensor amax(const Tensor& x, const Dims& axes, bool keep_dims) {
 
 Tensor amin(const Tensor& x, const Dims& axes, bool keep_dims) { return -amax(-x, axes, keep_dims); }
 
-Tensor log_softmax(const Tensor& x, int axis) {
-  const Tensor shifted = x - amax(x.detach(), {axis}, true);
-  return shifted - log(sum(exp(shifted), {axis}, true));
-}
-
-Tensor softmax(const Tensor& x, int axis) { return exp(log_softmax(x, axis)); }
-
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lockstep/engine/ops/softmax.hpp"
 #include "lockstep/engine/tensor.hpp"
 
 // Reductions over `axes`, or over everything if none are given. Results are float32.
@@ -10,8 +11,5 @@ Tensor mean(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
 /// Equal values share the gradient.
 Tensor amax(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
 Tensor amin(const Tensor& x, const Dims& axes = {}, bool keep_dims = false);
-
-Tensor log_softmax(const Tensor& x, int axis);
-Tensor softmax(const Tensor& x, int axis);
 
 }  // namespace lockstep

@@ -55,6 +55,9 @@ class CudaBackend final : public Backend {
   void fused_forward(const Fused& problem, Elements y) override;
   void fused_backward(const Fused& problem, Terms dy, Elements dz, NormSums sums) override;
   void norm_backward(const Fused& problem, Elements dy, NormSums sums, Elements dx) override;
+  void along_rows(const RowPass& problem) override;
+  void group_norm(const GroupNorm& problem) override;
+  void for_each_cell(const CellJob& problem) override;
 
   /// The stream that work now goes to. Makes this GPU the calling thread's current one.
   cudaStream_t stream() { return static_cast<cudaStream_t>(current_->native_handle()); }
@@ -62,6 +65,9 @@ class CudaBackend final : public Backend {
   bool autotunes() const { return autotunes_; }
   const KernelTraits& traits_of(const void* kernel, int block_size, size_t shared_bytes);
   void add_bias(Elements matrix, int64_t rows, int64_t columns, Elements bias);
+  /// `moments`, of so many arrays that follow each other.
+  void moments_of_each(int64_t arrays, int64_t rows, int64_t channels, Elements x, Moments* out,
+                       const PrepareNorm* next);
 
  private:
   /// A stream for work that is set aside, with what its latest work uses. Lanes are taken in turn, and one is rejoined

@@ -76,15 +76,17 @@ class Plan {
                    CUDA_R_32F),
         a_(problem, arrays.a.dtype, problem.a, problem.m, problem.k),
         b_(problem, arrays.b.dtype, problem.b, problem.k, problem.n),
-        out_(problem, arrays.out.dtype, {false, problem.n, problem.m * problem.n}, problem.m, problem.n) {
+        out_(problem, arrays.out.dtype, problem.out, problem.m, problem.n),
+        alpha_(problem.scale),
+        beta_(problem.accumulates ? 1 : 0) {
     operation_.set(CUBLASLT_MATMUL_DESC_TRANSA, problem.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     operation_.set(CUBLASLT_MATMUL_DESC_TRANSB, problem.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     if (arrays.bias) {
       operation_.set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
       operation_.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, arrays.bias.data);
     }
-    const std::vector<Algorithm> algorithms =
-        suggest(arrays.out.dtype, alignment, backend.autotunes() ? kMostAlgorithms : 1);
+    const bool tunes = backend.autotunes() && !problem.accumulates;  // Each trial would add to the output.
+    const std::vector<Algorithm> algorithms = suggest(arrays.out.dtype, alignment, tunes ? kMostAlgorithms : 1);
     if (algorithms.empty()) {
       fail("cuBLASLt has no algorithm for a {} product of ({}, {}) and ({}, {})", name_of(problem.precision), problem.m,
            problem.k, problem.k, problem.n);
@@ -121,10 +123,8 @@ class Plan {
   void execute(const Algorithm& algorithm, const Arrays& arrays) {
     if (arrays.bias) operation_.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, arrays.bias.data);
     const Buffer workspace = backend_.allocator().allocate(static_cast<int64_t>(algorithm.workspaceSize));
-    const float alpha = 1;
-    const float beta = 0;
-    check(cublasLtMatmul(library_.get(), operation_.get(), &alpha, arrays.b.data, b_.get(), arrays.a.data, a_.get(),
-                         &beta, arrays.out.data, out_.get(), arrays.out.data, out_.get(), &algorithm.algo,
+    check(cublasLtMatmul(library_.get(), operation_.get(), &alpha_, arrays.b.data, b_.get(), arrays.a.data, a_.get(),
+                         &beta_, arrays.out.data, out_.get(), arrays.out.data, out_.get(), &algorithm.algo,
                          workspace.get(), algorithm.workspaceSize, backend_.stream()),
           "multiply");
   }
@@ -133,6 +133,7 @@ class Plan {
   const Library& library_;
   Operation operation_;
   Layout a_, b_, out_;
+  float alpha_, beta_;
   Algorithm choice_{};
 };
 
@@ -159,8 +160,12 @@ void CudaBackend::matmul(const Matmul& problem, Elements a, Elements b, Elements
   if (!products_) products_ = std::make_shared<Products>();
   // Some versions refuse the bias epilogue for a vector, or fault if the bias is not aligned.
   const bool in_epilogue = std::min({problem.m, problem.n, problem.k}) > 1 && common_alignment({bias}, 16) == 16;
-  products_->run(*this, problem, {a, b, in_epilogue ? bias : Elements{}, out});
-  if (bias && !in_epilogue) add_bias(out, problem.batch * problem.m, problem.n, bias);
+  for (int64_t group = 0; group < problem.groups; ++group) {
+    products_->run(*this, problem,
+                   {a + group * problem.a.group_stride, b + group * problem.b.group_stride,
+                    in_epilogue ? bias : Elements{}, out + group * problem.out.group_stride});
+  }
+  if (bias && !in_epilogue) add_bias(out, problem.groups * problem.batch * problem.m, problem.n, bias);
 }
 
 }  // namespace lockstep::kernels::cuda

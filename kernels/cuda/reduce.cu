@@ -105,9 +105,14 @@ void CudaBackend::reduce(const Reduction& problem) {
 }
 
 void CudaBackend::moments(int64_t rows, int64_t channels, Elements x, Moments* out, const PrepareNorm* next) {
+  moments_of_each(1, rows, channels, x, out, next);
+}
+
+void CudaBackend::moments_of_each(int64_t arrays, int64_t rows, int64_t channels, Elements x, Moments* out,
+                                  const PrepareNorm* next) {
   const WriteMoments sink{out, next != nullptr ? *next : PrepareNorm{}};
   with_access(x.dtype, fits_wide(channels, {x}), [&](auto access) {
-    reduce_columns(*this, {1, rows, channels}, ReadMoments<decltype(access)>{x}, sink);
+    reduce_columns(*this, {arrays, rows, channels}, ReadMoments<decltype(access)>{x}, sink);
   });
 }
 

@@ -39,5 +39,7 @@ void add_layer_cases(std::vector<OpCase>& table);
 void add_loss_cases(std::vector<OpCase>& table);
 void add_point_cases(std::vector<OpCase>& table);
 void add_window_cases(std::vector<OpCase>& table);
+void add_row_cases(std::vector<OpCase>& table);
+void add_sequence_cases(std::vector<OpCase>& table);
 
 }  // namespace lockstep::test

@@ -21,6 +21,8 @@ const std::vector<OpCase>& op_cases() {
     add_loss_cases(cases);
     add_point_cases(cases);
     add_window_cases(cases);
+    add_row_cases(cases);
+    add_sequence_cases(cases);
     return cases;
   }();
   return table;
