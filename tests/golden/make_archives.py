@@ -5,8 +5,8 @@ from 2.9, `unet` from 2.16, and the rest from 2.13.
 
 These have the programs train, eval and loss in NAME.pt2. NAME.h5 has 11 samples in `train` and 5 in `val`.
 
-    classifier   x (2, 6, 6) -> 3 logits; target `label`. BatchNorm, a residual, and `again.weight` tied to `mix.weight`.
-    transformer  tokens (6) and the bool `padding` (6) -> 3 logits; target `label`. Embedding with padding_idx, attention.
+    classifier   x (2, 6, 6) -> 3 logits; target `label`. BatchNorm, a residual, `again.weight` tied to `mix.weight`.
+    transformer  tokens (6) and the bool `padding` (6) -> 3 logits; target `label`. Attention, and a padding_idx.
     unet         x (1, 4, 6) -> logits (3, 4, 6); target `mask`, where 255 is ignored, as all of training sample 5 is.
                  The loss adds the Dice score of the whole batch to cross-entropy, so it is no mean over samples.
     two_heads    signal (2, 8) and table (3) -> 3 logits and one number; targets `kind` and `amount`. `fixed` is frozen,
