@@ -1,6 +1,6 @@
 """What allreduce_scaling does, in PyTorch, for bench/compare to start. Under mpirun, the ranks form a DDP job.
 
-It warms up, prints "ready", and waits for a line on standard input before it times anything.
+It warms up, prints "ready", and waits for a line on standard input before each round of timing.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import torch
 from torch import distributed, nn
-from torch_models import WORKLOADS
+from torch_archives import workload_of
 
 LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
 WARMUP_STEPS = 2
@@ -29,28 +29,31 @@ class Trainer:
 
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
-        self.workload = workload = WORKLOADS[options.model]()
-        self.model = workload.model.to(options.device)
-        self.x = torch.rand(options.batch_size, *workload.input, device=options.device)
-        if options.mode != "eager" and (layout := LAYOUTS.get(self.x.dim())):
-            self.model, self.x = self.model.to(memory_format=layout), self.x.contiguous(memory_format=layout)
-        if workload.classes:
-            self.target = torch.randint(workload.classes, (options.batch_size,), device=options.device)
-        else:
-            self.target = torch.rand(options.batch_size, *workload.target, device=options.device)
+        self.workload = workload_of(options.model, options.device)
+        self.model = self.workload.model.to(options.device)
+        self.inputs, self.targets = (
+            [x.to(options.device) if torch.is_tensor(x) else x for x in part]
+            for part in self.workload.samples(options.batch_size)
+        )
+        if options.mode != "eager" and (layout := LAYOUTS.get(self.inputs[0].dim())):
+            self.model, self.inputs[0] = self.model.to(memory_format=layout), self.inputs[0].to(memory_format=layout)
         weights = self.model.parameters()
-        if options.model.startswith(("aracena", "autoencoder")):
+        if Path(options.model).name.startswith(("aracena", "autoencoder")):
             self.optimizer = torch.optim.Adam(weights, fused=True, capturable="graph" in options.mode)
         else:
             self.optimizer = torch.optim.SGD(weights, lr=0.01, fused=True)
         if RANKS > 1:
-            self.model = nn.parallel.DistributedDataParallel(self.model, gradient_as_bucket_view=True)
+            unknown = options.model.endswith(".pt2")  # It may have parameters that get no gradient.
+            self.model = nn.parallel.DistributedDataParallel(
+                self.model, gradient_as_bucket_view=True, static_graph=unknown
+            )
         self.loss: Callable[[], torch.Tensor] = self.forward
 
     def forward(self) -> torch.Tensor:
         mixed = self.options.precision == "bf16"
         with torch.autocast(self.options.device, torch.bfloat16, enabled=mixed, cache_enabled=False):
-            return self.workload.loss(self.model(self.x), self.target)
+            outputs = self.model(*self.inputs)
+            return self.workload.loss(*(outputs if isinstance(outputs, tuple) else [outputs]), *self.targets)
 
     def step(self) -> None:
         self.optimizer.zero_grad()
@@ -90,14 +93,11 @@ def warm_up(trainer: Trainer, options: argparse.Namespace) -> tuple[Callable[[],
     return graph.replay, first_step_ended
 
 
-def measure(step: Callable[[], None], options: argparse.Namespace) -> float:
-    """The median of three timings, in samples a second over all ranks."""
-    steps = torch.tensor(options.seconds / 3 / (seconds_for(step, 2, options.device) / 2), device=options.device)
+def steps_in(seconds: float, step: Callable[[], None], device: str) -> int:
+    steps = torch.tensor(seconds / (seconds_for(step, 2, device) / 2), device=device)
     if RANKS > 1:
         distributed.broadcast(steps, 0)
-    count = max(1, round(steps.item()))
-    seconds = statistics.median(seconds_for(step, count, options.device) for _ in range(3))
-    return float(RANKS * options.batch_size * count / seconds)
+    return max(1, round(steps.item()))
 
 
 def main() -> None:
@@ -105,7 +105,9 @@ def main() -> None:
     for flag in ["--model", "--mode", "--device", "--precision"]:
         parser.add_argument(flag, required=True)
     parser.add_argument("--batch-size", type=int, required=True)
-    parser.add_argument("--seconds", type=float, required=True)
+    parser.add_argument("--seconds", type=float, required=True, help="of one timing")
+    parser.add_argument("--timings", type=int, required=True, help="in one round, which reports their median")
+    parser.add_argument("--rounds", type=int, required=True)
     parser.add_argument("--folder", type=Path, required=True, help="where the ranks and the modes meet")
     options = parser.parse_args()
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = options.precision != "fp32"
@@ -115,23 +117,30 @@ def main() -> None:
         torch.cuda.set_stream(torch.cuda.Stream())  # The default stream cannot be captured.
     if RANKS > 1:
         backend = "nccl" if options.device == "cuda" else "gloo"
-        meeting = f"file://{options.folder}/{options.model}-{options.mode}-{RANKS}"
+        meeting = f"file://{options.folder}/{Path(options.model).name}-{options.mode}-{RANKS}"
         distributed.init_process_group(backend, meeting, world_size=RANKS, rank=RANK)
 
     trainer = Trainer(options)
     step, first_step_ended = warm_up(trainer, options)
     if RANK == 0:
         print("ready", flush=True)
-        input()
-    result = {
-        "samples_per_second": measure(step, options),
-        "first_step_ended": first_step_ended,
-        "peak_host_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-        "peak_device_mb": torch.cuda.max_memory_reserved() / 2**20 if options.device == "cuda" else 0,
-        "version": torch.__version__,
-    }
-    if RANK == 0:
-        print(json.dumps(result), flush=True)
+    steps = 0
+    for _ in range(options.rounds):
+        if RANK == 0:
+            input()
+        if RANKS > 1:
+            distributed.barrier()
+        steps = steps or steps_in(options.seconds, step, options.device)
+        seconds = statistics.median(seconds_for(step, steps, options.device) for _ in range(options.timings))
+        result = {
+            "samples_per_second": RANKS * options.batch_size * steps / seconds,
+            "first_step_ended": first_step_ended,
+            "peak_host_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+            "peak_device_mb": torch.cuda.max_memory_reserved() / 2**20 if options.device == "cuda" else 0,
+            "version": torch.__version__,
+        }
+        if RANK == 0:
+            print(json.dumps(result), flush=True)
     if RANKS > 1:
         distributed.barrier()
     os._exit(0)  # An orderly exit takes seconds, for which the next timing would wait.

@@ -11,13 +11,20 @@ from torch.nn import functional
 
 @dataclass
 class Workload:
-    """A model with its loss and the shapes of one sample. The target is a label if there are classes."""
+    """A model with its loss and the shapes of one sample. The target is labels if there are classes."""
 
     model: nn.Module
-    loss: Callable[[Tensor, Tensor], Tensor]
+    loss: Callable[..., Tensor]  # Of the outputs, and then the targets.
     input: tuple[int, ...]
     target: tuple[int, ...] = ()
     classes: int = 0
+
+    def samples(self, count: int) -> tuple[list[Tensor], list[Tensor]]:
+        """Random inputs and targets."""
+        shape = (count, *self.target)
+        return [torch.rand(count, *self.input)], [
+            torch.randint(self.classes, shape) if self.classes else torch.rand(shape)
+        ]
 
 
 def named(**parts: nn.Module) -> nn.Sequential:
