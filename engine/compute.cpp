@@ -20,6 +20,44 @@ std::pair<int, int> innermost_run(const Shape& shape, const Dims& order, const D
   return {first, last};
 }
 
+/// `first` has the reducer, the scale and any factors, which lie as `x` does.
+Tensor reduce_in_passes(const kernels::Reduction& first, const Tensor& x, const Dims& axes) {
+  Shape target = x.shape();
+  for (const int64_t axis : axes) target[axis] = 1;
+  if (x.numel() == 0) {
+    return Tensor::full(target, std::visit([](auto r) { return r.kIdentity; }, first.reducer) * first.scale,
+                        x.device());
+  }
+  // The kernel reduces one run of axes that are neighbours in memory. Most reductions are one such run.
+  const Dims order = x.order();
+  Tensor input = in_layout(x, order, kernel_type(x));
+  kernels::Reduction pass = first;
+  do {
+    const auto [begin, end] = innermost_run(input.shape(), order, axes);
+    const Dims sizes = input.shape().pick(order);
+    Shape shape = input.shape();
+    for (const int64_t axis : order.slice(begin, end)) shape[axis] = 1;
+    const Tensor output = Tensor::empty(shape, order, x.device(), DType::kFloat32);
+    x.backend().reduce({pass.reducer, sizes.slice(0, begin).product(), sizes.slice(begin, end).product(),
+                        sizes.slice(end, sizes.size()).product(), input.elements(), output.data(),
+                        shape == target ? first.scale : 1, pass.factors, pass.ceiling});
+    if (std::holds_alternative<kernels::fn::SumOfSquares>(pass.reducer)) pass.reducer = kernels::fn::Sum{};
+    pass.factors = {};
+    input = output;
+  } while (input.shape() != target);
+  return input;
+}
+
+Tensor reduce_to(const kernels::Reduction& first, const Tensor& x, const Shape& shape) {
+  const Dims repeated = broadcast_strides("gradient", shape, Dims::filled(shape.size(), 1), x.shape());
+  Dims axes;
+  for (int axis = 0; axis < x.dim(); ++axis) {
+    if (repeated[axis] == 0) axes.push_back(axis);
+  }
+  const Tensor sum = reduce_in_passes(first, x, axes);
+  return sum.view(shape, sum.strides().slice(x.dim() - shape.size(), x.dim()));
+}
+
 }  // namespace
 
 void require_one_device(std::string_view op, std::initializer_list<Tensor> tensors) {
@@ -88,28 +126,7 @@ DType kernel_type(const Tensor& x) {
 }
 
 Tensor reduce(const kernels::ReduceOp& reducer, const Tensor& x, const Dims& axes, float scale) {
-  Shape target = x.shape();
-  for (const int64_t axis : axes) target[axis] = 1;
-  if (x.numel() == 0) {
-    return Tensor::full(target, std::visit([](auto r) { return r.kIdentity; }, reducer) * scale, x.device());
-  }
-  // The kernel reduces one run of axes that are neighbours in memory. Most reductions are one such run.
-  const Dims order = x.order();
-  Tensor input = in_layout(x, order, kernel_type(x));
-  kernels::ReduceOp current = reducer;
-  do {
-    const auto [first, last] = innermost_run(input.shape(), order, axes);
-    const Dims sizes = input.shape().pick(order);
-    Shape shape = input.shape();
-    for (const int64_t axis : order.slice(first, last)) shape[axis] = 1;
-    const Tensor output = Tensor::empty(shape, order, x.device(), DType::kFloat32);
-    x.backend().reduce({current, sizes.slice(0, first).product(), sizes.slice(first, last).product(),
-                        sizes.slice(last, sizes.size()).product(), input.elements(), output.data(),
-                        shape == target ? scale : 1});
-    if (std::holds_alternative<kernels::fn::SumOfSquares>(current)) current = kernels::fn::Sum{};
-    input = output;
-  } while (input.shape() != target);
-  return input;
+  return reduce_in_passes({.reducer = reducer, .scale = scale}, x, axes);
 }
 
 void sum_rows_into(const Tensor& out, const Tensor& x) {
@@ -117,15 +134,14 @@ void sum_rows_into(const Tensor& out, const Tensor& x) {
   x.backend().reduce({kernels::fn::Sum{}, 1, x.numel() / out.numel(), out.numel(), x.elements(), out.data()});
 }
 
-Tensor sum_to(const Tensor& x, const Shape& shape) {
-  if (x.shape() == shape) return x;
-  const Dims repeated = broadcast_strides("gradient", shape, Dims::filled(shape.size(), 1), x.shape());
-  Dims axes;
-  for (int axis = 0; axis < x.dim(); ++axis) {
-    if (repeated[axis] == 0) axes.push_back(axis);
-  }
-  const Tensor sum = reduce(kernels::fn::Sum{}, x, axes);
-  return sum.view(shape, sum.strides().slice(x.dim() - shape.size(), x.dim()));
+Tensor sum_to(const Tensor& x, const Shape& shape) { return x.shape() == shape ? x : reduce_to({}, x, shape); }
+
+Tensor sum_products_to(const Tensor& x, const Tensor& factors, const Shape& shape, float ceiling) {
+  const bool alike = x.shape() == factors.shape() && x.dtype() == factors.dtype() && x.dtype() == kernel_type(x) &&
+                     x.is_dense(x.order()) && factors.is_dense(x.order());
+  if (alike && x.shape() != shape) return reduce_to({.factors = factors.elements(), .ceiling = ceiling}, x, shape);
+  if (ceiling == kernels::kInfinity) return sum_to(map("gradient", kernels::fn::Multiply{}, {factors, x}), shape);
+  return sum_to(map("gradient", kernels::fn::CappedProduct{ceiling}, {x, factors}), shape);
 }
 
 }  // namespace lockstep::compute

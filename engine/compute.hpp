@@ -50,5 +50,7 @@ void multiply_into(const Tensor& out, const Tensor& a, const Tensor& b, Precisio
 
 /// Undoes broadcasting in a gradient.
 Tensor sum_to(const Tensor& x, const Shape& shape);
+/// sum_to of min(x, ceiling) * factors. If those two lie alike, the CPU does it in one pass.
+Tensor sum_products_to(const Tensor& x, const Tensor& factors, const Shape& shape, float ceiling = kernels::kInfinity);
 
 }  // namespace lockstep::compute

@@ -2,6 +2,7 @@
 
 // Every differentiable function of tensors.
 
+#include "lockstep/engine/ops/along.hpp"
 #include "lockstep/engine/ops/attention.hpp"
 #include "lockstep/engine/ops/einsum.hpp"
 #include "lockstep/engine/ops/elementwise.hpp"
@@ -10,13 +11,16 @@
 #include "lockstep/engine/ops/indexed.hpp"
 #include "lockstep/engine/ops/masks.hpp"
 #include "lockstep/engine/ops/matmul.hpp"
+#include "lockstep/engine/ops/noise.hpp"
 #include "lockstep/engine/ops/norms.hpp"
 #include "lockstep/engine/ops/pad.hpp"
+#include "lockstep/engine/ops/patterns.hpp"
 #include "lockstep/engine/ops/points.hpp"
 #include "lockstep/engine/ops/ranks.hpp"
 #include "lockstep/engine/ops/recurrent.hpp"
 #include "lockstep/engine/ops/reduce.hpp"
 #include "lockstep/engine/ops/resize.hpp"
+#include "lockstep/engine/ops/scatter.hpp"
 #include "lockstep/engine/ops/shape.hpp"
 #include "lockstep/engine/ops/softmax.hpp"
 #include "lockstep/engine/ops/window.hpp"

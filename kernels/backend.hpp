@@ -10,6 +10,7 @@
 #include "lockstep/kernels/iteration.hpp"
 #include "lockstep/kernels/matmul.hpp"
 #include "lockstep/kernels/reduction.hpp"
+#include "lockstep/kernels/sequences.hpp"
 #include "lockstep/kernels/stopwatch.hpp"
 #include "lockstep/kernels/stream.hpp"
 #include "lockstep/kernels/update.hpp"
@@ -91,8 +92,8 @@ struct TakeRowsOf {
 using TakeRows = TakeRowsOf<uint32_t>;
 
 /// Small jobs, each a functor that is called for every index below its count().
-using Routine =
-    std::variant<PrepareNorm, CommitStatistics, PlanUpdate, TakeRows, PressStopwatch, TakeRowsOf<std::uint8_t>>;
+using Routine = std::variant<PrepareNorm, CommitStatistics, PlanUpdate, TakeRows, PressStopwatch,
+                             TakeRowsOf<std::uint8_t>, CountUp, RunningSums<float>, RunningSums<int64_t>, DrawNoise>;
 
 /// Memory, streams and arithmetic on one device. Arithmetic is queued on the compute stream, and overwrites its
 /// output. A back end only computes: its caller has checked the arguments, and never passes an empty problem.
@@ -148,7 +149,8 @@ class Backend : public Interface {
   virtual void fused_forward(const Fused& problem, Elements y) = 0;
   /// From dy back to dz, unless that is null, and to `sums` if the problem has a norm.
   virtual void fused_backward(const Fused& problem, Terms dy, Elements dz, NormSums sums) = 0;
-  /// From dy back to dx, which may be the same array. The problem has a norm, and no residual, Softplus or dropout.
+  /// From dy back to dx, which may be the same array. The problem has a norm, no residual or dropout, and no
+  /// activation but a kind of LeakyRelu.
   virtual void norm_backward(const Fused& problem, Elements dy, NormSums sums, Elements dx) = 0;
 
   virtual void along_rows(const RowPass& problem) = 0;

@@ -23,12 +23,9 @@ LOCKSTEP_PORTABLE void store_integer(Elements to, int64_t index, int64_t value) 
   }
 }
 
-template <class F, class... Others>
-inline constexpr bool kIsOneOf = (std::is_same_v<F, Others> || ...);
-
 template <class F>
 inline constexpr bool kTakesIntegers = kIsOneOf<F, fn::FillInteger, fn::Identity, fn::ToIndex, fn::Add, fn::Subtract,
-                                                fn::Multiply, fn::Equal, fn::Less, fn::Where>;
+                                                fn::Multiply, fn::Equal, fn::Less, fn::Where, fn::AnyExact>;
 
 inline bool has_only_integers(const Iteration& nest) {
   return std::none_of(nest.operands, nest.operands + nest.operand_count,
@@ -42,8 +39,12 @@ struct MapIntegers {
   Iteration nest;
 
   LOCKSTEP_PORTABLE void operator()(int64_t index) const {
-    int64_t offsets[kArity<F> + 1], inputs[kMaxArity][1] = {};
+    int64_t offsets[kArity<F> + 1];
     nest.locate(index, offsets);
+    apply(offsets);
+  }
+  LOCKSTEP_PORTABLE void apply(const int64_t (&offsets)[kArity<F> + 1]) const {
+    int64_t inputs[kMaxArity][1] = {};
     for (int k = 0; k < kArity<F>; ++k) inputs[k][0] = load_integer(nest.operands[k + 1], offsets[k + 1]);
     store_integer(nest.operands[0], offsets[0], static_cast<int64_t>(evaluate(function, inputs, 0)));
   }

@@ -66,13 +66,21 @@ LOCKSTEP_PORTABLE float exp(float x) {
   return mantissa * std::bit_cast<float>((biased / 2) << 23) * std::bit_cast<float>((biased - biased / 2) << 23);
 }
 
-LOCKSTEP_PORTABLE float log(float x) {
+/// 2^exponent times a mantissa between sqrt(1/2) and sqrt(2).
+struct Scaled {
+  float exponent, mantissa;
+};
+
+LOCKSTEP_PORTABLE Scaled scaled(float x) {
   const bool subnormal = x < 0x1p-126F;
   const auto bits = std::bit_cast<uint32_t>(x * (subnormal ? 0x1p24F : 1.F));
-  // x = 2^e m, with m between sqrt(1/2) and sqrt(2).
   const int32_t exponent = static_cast<int32_t>(bits - 0x3f3504f3) >> 23;
-  const auto m = std::bit_cast<float>(bits - (static_cast<uint32_t>(exponent) << 23));
-  const float e = static_cast<float>(exponent) - (subnormal ? 24.F : 0.F);
+  return {static_cast<float>(exponent) - (subnormal ? 24.F : 0.F),
+          std::bit_cast<float>(bits - (static_cast<uint32_t>(exponent) << 23))};
+}
+
+LOCKSTEP_PORTABLE float log(float x) {
+  const auto [e, m] = scaled(x);
   float result = e * kLn2High + (e * kLn2Low + log_ratio((m - 1) / (m + 1)));
   result = x < kInfinity ? result : x;
   result = x == 0 ? -kInfinity : result;

@@ -3,9 +3,10 @@
 #include <type_traits>
 #include <variant>
 
-#include "lockstep/kernels/math.hpp"
+#include "lockstep/kernels/functions.hpp"
+#include "lockstep/kernels/one_of.hpp"
 
-// Elementwise arithmetic for both back ends. A new function is a struct here and an entry in Pointwise.
+// What `map` and the fused op apply, on both back ends: the functions of functions.hpp, and those that ops are made of.
 // Those that take `auto` also work on integers, exactly: see integers.hpp.
 namespace lockstep::kernels::fn {
 
@@ -14,60 +15,6 @@ namespace lockstep::kernels::fn {
 struct Identity {
   LOCKSTEP_PORTABLE auto operator()(auto x) const { return x; }
   LOCKSTEP_PORTABLE float slope(float /*x*/) const { return 1; }
-};
-
-struct Relu {
-  LOCKSTEP_PORTABLE float operator()(float x) const { return x < 0 ? 0.F : x; }
-  LOCKSTEP_PORTABLE float slope(float x) const { return x > 0 ? 1.F : 0.F; }
-};
-
-struct LeakyRelu {
-  float negative_slope;
-  LOCKSTEP_PORTABLE float operator()(float x) const {
-    return x < 0 ? (negative_slope == 0 ? 0.F : x * negative_slope) : x;
-  }
-  LOCKSTEP_PORTABLE float slope(float x) const { return x > 0 ? 1.F : negative_slope; }
-};
-
-struct Softplus {
-  LOCKSTEP_PORTABLE float operator()(float x) const { return math::softplus(x); }
-  LOCKSTEP_PORTABLE float slope(float x) const { return math::sigmoid(x); }
-};
-
-struct Sigmoid {
-  LOCKSTEP_PORTABLE float operator()(float x) const { return math::sigmoid(x); }
-  LOCKSTEP_PORTABLE float slope(float x) const { return math::sigmoid(x) * math::sigmoid(-x); }
-};
-
-struct Tanh {
-  LOCKSTEP_PORTABLE float operator()(float x) const { return math::tanh(x); }
-  LOCKSTEP_PORTABLE float slope(float x) const { return 4 * Sigmoid{}.slope(2 * x); }
-};
-
-struct Exp {
-  LOCKSTEP_PORTABLE float operator()(float x) const { return math::exp(x); }
-  LOCKSTEP_PORTABLE float slope(float x) const { return math::exp(x); }
-};
-
-struct Log {
-  LOCKSTEP_PORTABLE float operator()(float x) const { return math::log(x); }
-  LOCKSTEP_PORTABLE float slope(float x) const { return 1 / x; }
-};
-
-struct Sqrt {
-  LOCKSTEP_PORTABLE float operator()(float x) const { return sqrtf(x); }
-  LOCKSTEP_PORTABLE float slope(float x) const { return 0.5F / sqrtf(x); }
-};
-
-struct Abs {
-  LOCKSTEP_PORTABLE float operator()(float x) const { return fabsf(x); }
-  LOCKSTEP_PORTABLE float slope(float x) const { return x == 0 ? 0.F : copysignf(1.F, x); }
-};
-
-struct Clamp {
-  float low, high;
-  LOCKSTEP_PORTABLE float operator()(float x) const { return -math::max(-math::max(x, low), -high); }
-  LOCKSTEP_PORTABLE float slope(float x) const { return (*this)(x) == x ? 1.F : 0.F; }
 };
 
 struct Affine {
@@ -80,6 +27,19 @@ template <class F>
 struct Backward {
   F function;
   LOCKSTEP_PORTABLE float operator()(float dy, float x) const { return dy * function.slope(x); }
+};
+
+/// The chain rule through F, to the first or the second of its two values.
+template <class F, bool Second = false>
+struct PartialBackward {
+  F function;
+  LOCKSTEP_PORTABLE float operator()(float dy, float a, float b) const {
+    if constexpr (Second) {
+      return dy * function.second_slope(a, b);
+    } else {
+      return dy * function.slope(a, b);
+    }
+  }
 };
 
 // Functions of none, two or three values.
@@ -128,6 +88,27 @@ struct ToIndex {
   LOCKSTEP_PORTABLE auto operator()(auto x) const { return x > INT32_MAX ? INT32_MAX : x < INT32_MIN ? INT32_MIN : x; }
 };
 
+/// Where entry `index` of an axis lies, or -1 if the axis has no such entry.
+struct Position {
+  int32_t size, stride;
+  LOCKSTEP_PORTABLE auto operator()(auto start, auto index) const {
+    return index >= 0 && index < size ? start + index * stride : -1;
+  }
+};
+
+/// `mark` where x is the peak of its row, as NaN always is, and zero elsewhere.
+struct MarkPeak {
+  LOCKSTEP_PORTABLE float operator()(float x, float peak, float mark) const {
+    return x == peak || math::is_nan(x) ? mark : 0.F;
+  }
+};
+
+/// min(x, ceiling) * factor.
+struct CappedProduct {
+  float ceiling = kInfinity;
+  LOCKSTEP_PORTABLE float operator()(float x, float factor) const { return (x > ceiling ? ceiling : x) * factor; }
+};
+
 /// A product in which a weight of zero wins over NaN, such as the mean of an empty batch.
 struct Weigh {
   LOCKSTEP_PORTABLE float operator()(float value, float weight) const { return weight == 0 ? 0.F : value * weight; }
@@ -163,10 +144,23 @@ struct LossBackward {
   }
 };
 
+// The functions that share a GPU's kernels. A new one belongs in one of these.
+
 template <class... Unary>
-using PointwiseWith = std::variant<Fill, Identity, Affine, Add, Subtract, Multiply, Divide, Equal, Weigh, WeighQuotient,
-                                   SquaredError, PoissonNll, LossBackward<SquaredError>, LossBackward<PoissonNll>,
-                                   Unary..., Backward<Unary>..., FillInteger, Less, Where, ToIndex>;
+using BinaryWith = OneOf<Backward<Unary>..., Prelu, Pow, Xlogy, CappedProduct>;
+
+using AnyUnary = AllUnary<OneOf>;
+using AnyBinary = AllUnary<BinaryWith>;
+using AnyTernary =
+    OneOf<PartialBackward<Prelu>, PartialBackward<Pow>, PartialBackward<Pow, true>, PartialBackward<Xlogy>,
+          PartialBackward<Xlogy, true>, PartialBackward<Extreme>, PartialBackward<Extreme, true>, MarkPeak>;
+using AnyExact = OneOf<Extreme, FloorDivide, Remainder, Position>;
+
+template <class... Unary>
+using PointwiseWith =
+    std::variant<Fill, Identity, Affine, Add, Subtract, Multiply, Divide, Equal, Weigh, WeighQuotient, SquaredError,
+                 PoissonNll, LossBackward<SquaredError>, LossBackward<PoissonNll>, Unary..., Backward<Unary>...,
+                 FillInteger, Less, Where, ToIndex, AnyUnary, AnyBinary, AnyTernary, AnyExact>;
 
 }  // namespace lockstep::kernels::fn
 
@@ -177,13 +171,25 @@ using Pointwise = fn::PointwiseWith<fn::Relu, fn::LeakyRelu, fn::Softplus, fn::S
                                     fn::Sqrt, fn::Abs, fn::Clamp>;
 
 /// What the fused op can apply.
-using Activation = std::variant<fn::Identity, fn::Relu, fn::LeakyRelu, fn::Softplus>;
+using Activation =
+    std::variant<fn::Identity, fn::Relu, fn::LeakyRelu, fn::Softplus, fn::Gelu, fn::GeluTanh, fn::Silu, fn::Mish,
+                 fn::Elu, fn::Hardswish, fn::Hardsigmoid, fn::Relu6, fn::Hardtanh, fn::Sigmoid, fn::Tanh>;
 
-/// Every activation but Softplus is a LeakyRelu of some slope, so kernels need only be compiled for those two.
-inline std::variant<fn::LeakyRelu, fn::Softplus> simplified(const Activation& activation) {
-  if (std::holds_alternative<fn::Softplus>(activation)) return fn::Softplus{};
-  if (const auto* leaky = std::get_if<fn::LeakyRelu>(&activation)) return *leaky;
-  return fn::LeakyRelu{std::holds_alternative<fn::Relu>(activation) ? 0.F : 1.F};
+/// What the fused op's kernels are compiled for.
+using SimpleActivation = std::variant<fn::LeakyRelu, fn::Softplus,
+                                      OneOf<fn::Gelu, fn::GeluTanh, fn::Silu, fn::Mish, fn::Elu, fn::Hardswish,
+                                            fn::Hardsigmoid, fn::Relu6, fn::Hardtanh, fn::Sigmoid, fn::Tanh>>;
+
+/// The identity and Relu are LeakyRelus. Any other activation that no kernel has fails to compile here.
+inline SimpleActivation simplified(const Activation& activation) {
+  const auto simplify = []<class F>(const F& function) -> SimpleActivation {
+    if constexpr (kIsOneOf<F, fn::Identity, fn::Relu>) {
+      return fn::LeakyRelu{function.slope(-1)};
+    } else {
+      return function;
+    }
+  };
+  return std::visit(simplify, activation);
 }
 
 inline constexpr int kMaxArity = 3;

@@ -37,6 +37,9 @@ struct Reduction {
   Elements input;
   float* output;
   float scale = 1;
+  /// For a Sum of products: an array like `input`, each of whose values is capped at `ceiling` and then multiplied.
+  Elements factors = {};
+  float ceiling = kInfinity;
 };
 
 }  // namespace lockstep::kernels

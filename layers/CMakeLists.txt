@@ -3,4 +3,5 @@ target_sources(lockstep_host PRIVATE
   cross_entropy.cpp loss_arguments.cpp multinomial.cpp recomputed.cpp
   models/aracena.cpp models/dgcnn.cpp models/ocnn.cpp models/regressor.cpp models/resnet.cpp models/small.cpp
   attention.cpp norms.cpp recurrent.cpp
+  activations.cpp noise.cpp
   models/workloads.cpp)

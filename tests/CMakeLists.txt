@@ -28,6 +28,7 @@ if(LASZIP_FOUND)
 else()
   target_sources(unit_test_objects PRIVATE unit/laz_absent_test.cpp)
 endif()
+target_sources(unit_test_objects PRIVATE ops/function_cases.cpp ops/pattern_cases.cpp unit/functions_test.cpp)
 lockstep_test_objects(rank_test_objects ranks/cache_test.cpp ranks/ranks_test.cpp)
 lockstep_test_objects(app_test_objects
   apps/aracena_cnn_test.cpp apps/aracena_mlp_test.cpp apps/benchmarks_test.cpp apps/biomass_test.cpp

@@ -68,7 +68,7 @@ void backward(const Saved& saved, const Tensor& first_term, const Tensor& second
   // Where dz is cheap to compute again from the same two arrays, that is faster than to write it.
   kernels::Fused problem = saved.problem();
   const bool writes_dz = !has_norm || more.defined() || saved.residual.defined() || problem.dropout ||
-                         std::holds_alternative<kernels::fn::Softplus>(problem.activation);
+                         !std::holds_alternative<kernels::fn::LeakyRelu>(kernels::simplified(problem.activation));
   const Tensor dz = writes_dz ? saved.empty_like_x() : Tensor();
   if (x.numel() > 0) x.backend().fused_backward(problem, {dy.elements(), more.elements()}, dz.elements(), sums);
   d[kResidual].set(dz);

@@ -26,6 +26,9 @@ Tensor ge(const Tensor& a, const TensorOrNumber& b) { return mask_of("ge", kAtMo
 Tensor logical_not(const Tensor& mask) { return eq(mask, 0); }
 Tensor logical_and(const Tensor& a, const Tensor& b) { return mask_of("logical_and", fn::Where{}, {a, b, a}); }
 Tensor logical_or(const Tensor& a, const Tensor& b) { return mask_of("logical_or", fn::Where{}, {a, a, b}); }
+Tensor logical_xor(const Tensor& a, const Tensor& b) {
+  return mask_of("logical_xor", fn::Where{}, {a, logical_not(b), b});
+}
 
 Tensor where(const Tensor& mask, const TensorOrNumber& a, const TensorOrNumber& b) {
   // A floating mask would take integers through float32.

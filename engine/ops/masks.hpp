@@ -16,6 +16,7 @@ Tensor ge(const Tensor& a, const TensorOrNumber& b);
 Tensor logical_not(const Tensor& mask);
 Tensor logical_and(const Tensor& a, const Tensor& b);
 Tensor logical_or(const Tensor& a, const Tensor& b);
+Tensor logical_xor(const Tensor& a, const Tensor& b);
 
 /// `a` where the mask is true, and `b` elsewhere. What is not chosen has no effect, even if it is NaN.
 Tensor where(const Tensor& mask, const TensorOrNumber& a, const TensorOrNumber& b);

@@ -39,6 +39,23 @@ Tensor slice_view(const Tensor& x, int axis, int64_t begin, int64_t count, int64
   return x.view(shape, strides, count > 0 ? begin * x.strides()[axis] : 0);
 }
 
+/// The first part that says how the axes should lie. One that is repeated, or has axes of size one, may not.
+const Tensor& layout_model(const std::vector<Tensor>& parts) {
+  const auto telling_axes = [](const Tensor& part) {
+    int count = 0;
+    for (int axis = 0; axis < part.dim(); ++axis) count += part.shape()[axis] > 1 && part.strides()[axis] != 0 ? 1 : 0;
+    return count;
+  };
+  return *std::max_element(parts.begin(), parts.end(),
+                           [&](const Tensor& a, const Tensor& b) { return telling_axes(a) < telling_axes(b); });
+}
+
+int resolve_new_axis(std::string_view op, int axis, const Shape& shape) {
+  if (axis < -shape.size() - 1 || axis > shape.size())
+    fail("{}: shape {} can have no new axis {}", op, shape.str(), axis);
+  return axis < 0 ? axis + shape.size() + 1 : axis;
+}
+
 }  // namespace
 
 Tensor reshape(const Tensor& x, const Shape& shape) {
@@ -91,6 +108,23 @@ Tensor slice(const Tensor& x, int axis, int64_t begin, int64_t end, int64_t step
   });
 }
 
+Tensor select(const Tensor& x, int axis, int64_t index) {
+  const int64_t size = x.shape()[resolve_axis("select", axis, x.shape())];
+  if (index < -size || index >= size) fail("select: axis {} of shape {} has no entry {}", axis, x.shape().str(), index);
+  const int64_t first = index < 0 ? index + size : index;
+  return squeeze(slice(x, axis, first, first + 1), axis);
+}
+
+Tensor squeeze(const Tensor& x, int axis) {
+  axis = resolve_axis("squeeze", axis, x.shape());
+  return x.size(axis) != 1 ? x : reshape(x, x.shape().slice(0, axis).joined(x.shape().slice(axis + 1, x.dim())));
+}
+
+Tensor unsqueeze(const Tensor& x, int axis) {
+  axis = resolve_new_axis("unsqueeze", axis, x.shape());
+  return reshape(x, x.shape().slice(0, axis).joined({1}).joined(x.shape().slice(axis, x.dim())));
+}
+
 Tensor concat(const std::vector<Tensor>& parts, int axis) {
   if (parts.empty()) fail("concat: no tensors were given");
   const Tensor& first = parts[0];
@@ -112,11 +146,64 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
   };
   Shape shape = first.shape();
   shape[axis] = starts.back();
-  const Tensor result = Tensor::empty(shape, first.order(), first.device(), dtype);
+  const Tensor result = Tensor::empty(shape, layout_model(parts).order(), first.device(), dtype);
   for (size_t i = 0; i < parts.size(); ++i) piece(result, i).copy_from(parts[i]);
   return record(result, parts, [=](const Tensor& dy, Gradients d) {
     for (size_t i = 0; i < d.size(); ++i) d[i].set(piece(dy, i));
   });
+}
+
+Tensor stack(const std::vector<Tensor>& parts, int axis) {
+  if (parts.empty()) fail("stack: no tensors were given");
+  axis = resolve_new_axis("stack", axis, parts[0].shape());
+  std::vector<Tensor> entries;
+  entries.reserve(parts.size());
+  for (const Tensor& part : parts) {
+    if (part.shape() != parts[0].shape())
+      fail("stack: shapes {} and {} differ", parts[0].shape().str(), part.shape().str());
+    entries.push_back(unsqueeze(part, axis));
+  }
+  return concat(entries, axis);
+}
+
+std::vector<Tensor> split(const Tensor& x, const std::vector<int64_t>& sizes, int axis) {
+  axis = resolve_axis("split", axis, x.shape());
+  std::vector<int64_t> starts = {0};
+  for (const int64_t size : sizes) {
+    if (size < 0 || size > x.size(axis))
+      fail("split: axis {} of shape {} has no part of size {}", axis, x.shape().str(), size);
+    starts.push_back(starts.back() + size);
+  }
+  if (starts.back() != x.size(axis)) {
+    fail("split: parts of {} entries in all do not make axis {} of shape {}", starts.back(), axis, x.shape().str());
+  }
+  // The parts hang from one empty tensor on the tape. Each leaves its gradient here, for that one's backward to
+  // collect.
+  const auto gradients = std::make_shared<std::vector<Tensor>>(sizes.size());
+  const Tensor nothing = Tensor::empty({0}, x.device());
+  const Tensor hub = record(nothing, {x}, [=](const Tensor& /*dy*/, Gradients d) {
+    const Tensor dx = d[0].buffer();
+    for (size_t i = 0; i < gradients->size(); ++i) {
+      const Tensor part = slice_view(dx, axis, starts[i], starts[i + 1] - starts[i]), dy = std::move((*gradients)[i]);
+      dy.defined() ? part.copy_from(dy) : part.fill(0);
+    }
+  });
+  std::vector<Tensor> parts;
+  parts.reserve(sizes.size());
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    parts.push_back(record(slice_view(x, axis, starts[i], sizes[i]), {hub}, [=](const Tensor& dy, Gradients d) {
+      (*gradients)[i] = dy;
+      d[0].set(nothing);
+    }));
+  }
+  return parts;
+}
+
+std::vector<Tensor> unbind(const Tensor& x, int axis) {
+  axis = resolve_axis("unbind", axis, x.shape());
+  std::vector<Tensor> parts = split(x, std::vector<int64_t>(x.size(axis), 1), axis);
+  for (Tensor& part : parts) part = squeeze(part, axis);
+  return parts;
 }
 
 Tensor cast(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : to_layout(x, x.order(), dtype); }

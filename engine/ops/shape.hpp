@@ -15,7 +15,20 @@ Tensor transpose(const Tensor& x, int a, int b);
 Tensor expand(const Tensor& x, const Shape& shape);
 /// As Python's x[begin:end:step] along `axis`, with a positive step.
 Tensor slice(const Tensor& x, int axis, int64_t begin, int64_t end, int64_t step = 1);
+/// One entry of `axis`, without that axis.
+Tensor select(const Tensor& x, int axis, int64_t index);
+/// Drops `axis` if it has size one.
+Tensor squeeze(const Tensor& x, int axis);
+/// Adds an axis of size one, which is `axis` of the result.
+Tensor unsqueeze(const Tensor& x, int axis);
+
 Tensor concat(const std::vector<Tensor>& parts, int axis);
+/// Along a new axis.
+Tensor stack(const std::vector<Tensor>& parts, int axis = 0);
+/// The reverse of concat. Backward puts the parts' gradients together in one pass, where each slice would take its own.
+std::vector<Tensor> split(const Tensor& x, const std::vector<int64_t>& sizes, int axis = 0);
+/// The reverse of stack, with a backward like split's.
+std::vector<Tensor> unbind(const Tensor& x, int axis = 0);
 
 Tensor cast(const Tensor& x, DType dtype);
 /// The same values, of type `dtype`, dense in memory with the axes in `order`.

@@ -93,8 +93,10 @@ template <class F>
 void forward(const Tiles& tiles, F activation, float* y) {
   parallel_simd(tiles.tasks(), [&](int64_t task) {
     tiles.visit(task, [=](Tile tile, int64_t offset, int64_t length) {
+      with_function(activation, [=](auto function) {
 #pragma omp simd simdlen(64)
-      for (int64_t i = 0; i < length; ++i) y[offset + i] = activation(tile.z(i)) * tile.keep[i];
+        for (int64_t i = 0; i < length; ++i) y[offset + i] = function(tile.z(i)) * tile.keep[i];
+      });
     });
   });
 }
@@ -109,16 +111,18 @@ void backward(const Tiles& tiles, int64_t channels, F activation, Terms dy, floa
     float* moments = moment_lanes.data();
     const Lanes discarded(dz != nullptr ? 0 : tiles.width(), 0);
     tiles.visit(task, [=, &tiles, &discarded](Tile tile, int64_t offset, int64_t length) {
-      const F function = activation;  // A local copy is known not to change, which lets the loop vectorise.
       const float *first = dy.first.as<float>() + offset, *second = tiles.or_zeros(dy.second, offset);
       float* out = dz != nullptr ? dz + offset : discarded.data();
+      // A local copy of the function is known not to change, which lets the loop vectorise.
+      with_function(activation, [=](auto function) {
 #pragma omp simd simdlen(64)
-      for (int64_t i = 0; i < length; ++i) {
-        const float gradient = (first[i] + second[i]) * tile.keep[i] * function.slope(tile.z(i));
-        sums[i] += gradient;
-        moments[i] += gradient * (tile.x[i] - tile.mean[i]);
-        out[i] = gradient;
-      }
+        for (int64_t i = 0; i < length; ++i) {
+          const float gradient = (first[i] + second[i]) * tile.keep[i] * function.slope(tile.z(i));
+          sums[i] += gradient;
+          moments[i] += gradient * (tile.x[i] - tile.mean[i]);
+          out[i] = gradient;
+        }
+      });
     });
     tiles.fold<fn::Sum>(sums);
     tiles.fold<fn::Sum>(moments);

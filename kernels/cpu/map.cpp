@@ -1,110 +1,142 @@
 #include <algorithm>
 
 #include "lockstep/kernels/cpu/backend.hpp"
+#include "lockstep/kernels/cpu/blocks.hpp"
 #include "lockstep/kernels/cpu/parallel.hpp"
-#include "lockstep/kernels/half.hpp"
 #include "lockstep/kernels/integers.hpp"
 
 namespace lockstep::kernels::cpu {
 namespace {
 
-constexpr int kRunLength = 1024;
+constexpr int64_t kBlockLength = 1024;
+constexpr int kMaxOperands = Iteration::kMaxOperands;
 
 using Inputs = std::array<const float*, kMaxArity>;
-using DenseLoop = void (*)(const Pointwise& function, float* out, const Inputs& inputs, int length);
+
+/// A function's one loop, over dense fp32. A copy has none.
+struct DenseLoop {
+  const void* function = nullptr;
+  void (*run)(const void* function, float* out, const Inputs& inputs, int length) = nullptr;
+};
 
 template <class F>
-void dense_loop(const Pointwise& function, float* out, const Inputs& inputs, int length) {
-  vectorised([=, f = std::get<F>(function)] {
+void run_dense(const void* function, float* out, const Inputs& inputs, int length) {
+  vectorised([=, f = *static_cast<const F*>(function)] {
 #pragma omp simd
     for (int i = 0; i < length; ++i) out[i] = evaluate(f, inputs, i);
   });
 }
 
-template <class From, class To, class Convert>
-void convert(const From* from, int64_t from_stride, To* to, int64_t to_stride, int length, Convert each) {
-  vectorised([=] {
-    if (from_stride == 0) {
-      for (int i = 0; i < length; ++i) to[i * to_stride] = each(*from);
-    } else if (from_stride == 1 && to_stride == 1) {
-      for (int i = 0; i < length; ++i) to[i] = each(from[i]);
-    } else {
-      for (int i = 0; i < length; ++i) to[i * to_stride] = each(from[i * from_stride]);
+/// Cuts two axes of a nest into blocks, so that loops are long even if its innermost axis is short. If an input lies
+/// the other way round from the output, the blocks are squares, which use whole cache lines of both.
+class Blocks {
+ public:
+  explicit Blocks(const Iteration& nest) : nest_(nest), grid_(nest) {
+    constexpr int64_t kSide = 32;
+    if (nest_.rank == 1) nest_.sizes[nest_.rank++] = 1;
+    const int64_t widest = bring_crossing_axis_in() ? std::max(kSide, kBlockLength / nest_.sizes[1]) : kBlockLength;
+    size_.columns = std::min(nest_.sizes[0], widest);
+    size_.rows = std::min(nest_.sizes[1], kBlockLength / size_.columns);
+    grid_ = nest_;
+    for (const int axis : {0, 1}) {
+      const int64_t step = axis == 0 ? size_.columns : size_.rows;
+      grid_.sizes[axis] = ceil_div(nest_.sizes[axis], step);
+      grid_.count = grid_.count / nest_.sizes[axis] * grid_.sizes[axis];
+      for (auto& strides : grid_.strides) strides[axis] *= step;
     }
+  }
+
+  int64_t count() const { return grid_.count; }
+  int64_t in_task() const { return kTaskSize / (size_.rows * size_.columns); }
+
+  /// Operands that are not dense fp32 pass through a buffer, so that each function needs only one loop.
+  void map(DenseLoop loop, int64_t first, int64_t end) const {
+    Buffer buffers[kMaxOperands];
+    for (int64_t index = first; index < end; ++index) {
+      int64_t offsets[kMaxOperands];
+      grid_.locate(index, offsets);
+      const BlockSize size = size_at(index);
+      const auto block = [&](int k) {
+        return Block{nest_.operands[k] + offsets[k], nest_.strides[k][1], nest_.strides[k][0]};
+      };
+      const Block out = block(0);
+      if (loop.run == nullptr) {
+        const bool direct = out.start.dtype == DType::kFloat32;
+        copy_block(direct ? block(1) : dense(buffers[1].read(block(1), size), size), out, size);
+        continue;
+      }
+      Inputs inputs{};
+      for (int k = 1; k < nest_.operand_count; ++k) inputs[k - 1] = buffers[k].read(block(k), size);
+      float* results = is_plain(out, size) ? out.start.as<float>() : buffers[0].values;
+      loop.run(loop.function, results, inputs, static_cast<int>(size.rows * size.columns));
+      if (!is_plain(out, size)) copy_block(dense(results, size), out, size);
+    }
+  }
+
+ private:
+  static bool is_plain(Block block, BlockSize size) {
+    return block.start.dtype == DType::kFloat32 && block.is_dense(size);
+  }
+  static Block dense(float* values, BlockSize size) { return {{values}, size.columns, 1}; }
+
+  struct Buffer {
+    alignas(64) float values[kBlockLength];
+    const void* source = nullptr;
+    BlockSize held = {};
+
+    /// An input that is broadcast is often here already.
+    float* read(Block block, BlockSize size) {
+      if (is_plain(block, size)) return block.start.as<float>();
+      if (block.start.data != source || size != held) copy_block(block, dense(values, size), size);
+      source = block.start.data;
+      held = size;
+      return values;
+    }
+  };
+
+  /// If an input is dense along another axis than the innermost, makes that the second.
+  bool bring_crossing_axis_in() {
+    for (int k = 1; k < nest_.operand_count; ++k) {
+      for (int axis = 1; axis < nest_.rank; ++axis) {
+        if (nest_.strides[k][0] <= 1 || nest_.strides[k][axis] != 1) continue;
+        std::swap(nest_.sizes[1], nest_.sizes[axis]);
+        for (auto& strides : nest_.strides) std::swap(strides[1], strides[axis]);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  BlockSize size_at(int64_t index) const {
+    const auto [rest, across] = divide(index, grid_.sizes[0]);
+    const int64_t down = divide(rest, grid_.sizes[1]).remainder;
+    return {std::min(size_.rows, nest_.sizes[1] - down * size_.rows),
+            std::min(size_.columns, nest_.sizes[0] - across * size_.columns)};
+  }
+
+  Iteration nest_, grid_;  ///< Over the elements, and over the blocks.
+  BlockSize size_ = {};
+};
+
+void map_floats(DenseLoop loop, const Iteration& nest) {
+  const Blocks blocks(nest);
+  parallel_for(ceil_div(blocks.count(), blocks.in_task()), [&](int64_t task) {
+    blocks.map(loop, task * blocks.in_task(), std::min(blocks.count(), (task + 1) * blocks.in_task()));
   });
-}
-
-void gather(Elements from, int64_t stride, float* to, int length) {
-  switch (from.dtype) {
-    case DType::kFloat16:
-      return convert(from.as<uint16_t>(), stride, to, 1, length, [](uint16_t x) { return from_float16(x); });
-    case DType::kBFloat16:
-      return convert(from.as<uint16_t>(), stride, to, 1, length, [](uint16_t x) { return from_bfloat16(x); });
-    case DType::kInt32:
-      return convert(from.as<int32_t>(), stride, to, 1, length, [](int32_t x) { return static_cast<float>(x); });
-    case DType::kInt64:
-      return convert(from.as<int64_t>(), stride, to, 1, length, [](int64_t x) { return static_cast<float>(x); });
-    case DType::kUInt8:
-    case DType::kBool:
-      return convert(from.as<uint8_t>(), stride, to, 1, length, [](uint8_t x) { return static_cast<float>(x); });
-    case DType::kFloat32:
-      return convert(from.as<float>(), stride, to, 1, length, [](float x) { return x; });
-  }
-}
-
-void scatter(const float* from, Elements to, int64_t stride, int length) {
-  switch (to.dtype) {
-    case DType::kFloat16:
-      return convert(from, 1, to.as<uint16_t>(), stride, length, [](float x) { return to_float16(x); });
-    case DType::kBFloat16:
-      return convert(from, 1, to.as<uint16_t>(), stride, length, [](float x) { return to_bfloat16(x); });
-    case DType::kInt32:
-      return convert(from, 1, to.as<int32_t>(), stride, length, [](float x) { return static_cast<int32_t>(x); });
-    case DType::kInt64:
-      return convert(from, 1, to.as<int64_t>(), stride, length, [](float x) { return static_cast<int64_t>(x); });
-    case DType::kUInt8:
-      return convert(from, 1, to.as<uint8_t>(), stride, length, [](float x) { return static_cast<int32_t>(x); });
-    case DType::kBool:
-      return convert(from, 1, to.as<uint8_t>(), stride, length, [](float x) { return x != 0; });
-    case DType::kFloat32:
-      return convert(from, 1, to.as<float>(), stride, length, [](float x) { return x; });
-  }
-}
-
-/// Applies the function to a run of the innermost loop. Operands that are not dense fp32 pass through a buffer, so
-/// that each function needs only one loop.
-void map_run(const Pointwise& function, DenseLoop loop, const Iteration& nest, int64_t index, int length) {
-  alignas(64) float buffers[Iteration::kMaxOperands][kRunLength];
-  int64_t offsets[Iteration::kMaxOperands];
-  nest.locate(index, offsets);
-  const auto start = [&](int k) { return nest.operands[k] + offsets[k]; };
-  const auto dense = [&](int k) { return nest.operands[k].dtype == DType::kFloat32 && nest.strides[k][0] == 1; };
-
-  Inputs inputs{};
-  for (int k = 1; k < nest.operand_count; ++k) {
-    if (!dense(k)) gather(start(k), nest.strides[k][0], buffers[k], length);
-    inputs[k - 1] = dense(k) ? start(k).as<float>() : buffers[k];
-  }
-  loop(function, dense(0) ? start(0).as<float>() : buffers[0], inputs, length);
-  if (!dense(0)) scatter(buffers[0], start(0), nest.strides[0][0], length);
 }
 
 template <class F>
 void map_integers(const MapIntegers<F>& job) {
-  parallel_for(ceil_div(job.nest.count, kTaskSize), [&](int64_t task) {
-    const int64_t end = std::min(job.nest.count, (task + 1) * kTaskSize);
-    for (int64_t index = task * kTaskSize; index < end; ++index) job(index);
-  });
-}
-
-void map_floats(const Pointwise& function, DenseLoop loop, const Iteration& iteration) {
-  parallel_for(ceil_div(iteration.count, kTaskSize), [&](int64_t task) {
-    const int64_t end = std::min(iteration.count, (task + 1) * kTaskSize);
+  const Iteration& nest = job.nest;
+  parallel_for(ceil_div(nest.count, kTaskSize), [&](int64_t task) {
+    const int64_t end = std::min(nest.count, (task + 1) * kTaskSize);
     for (int64_t index = task * kTaskSize; index < end;) {
-      const int64_t left_in_row = iteration.sizes[0] - divide(index, iteration.sizes[0]).remainder;
-      const auto length = static_cast<int>(std::min({end - index, left_in_row, int64_t{kRunLength}}));
-      map_run(function, loop, iteration, index, length);
-      index += length;
+      int64_t offsets[kArity<F> + 1];
+      nest.locate(index, offsets);
+      for (const int64_t row_end = std::min(end, round_up(index + 1, nest.sizes[0])); index < row_end; ++index) {
+        job.apply(offsets);
+        for (int k = 0; k <= kArity<F>; ++k) offsets[k] += nest.strides[k][0];
+      }
     }
   });
 }
@@ -117,7 +149,11 @@ void CpuBackend::map(const Pointwise& function, const Iteration& iteration) {
         if constexpr (kTakesIntegers<F>) {
           if (has_only_integers(iteration)) return map_integers(MapIntegers<F>{f, iteration});
         }
-        map_floats(function, dense_loop<F>, iteration);
+        if constexpr (std::is_same_v<F, fn::Identity>) {
+          map_floats({}, iteration);
+        } else {
+          with_function(f, [&](auto chosen) { map_floats({&chosen, run_dense<decltype(chosen)>}, iteration); });
+        }
       },
       function);
 }

@@ -6,21 +6,50 @@
 namespace lockstep::kernels::cpu {
 namespace {
 
-template <class ReduceOp>
-void reduce_with(const Reduction& problem) {
-  const int64_t columns = problem.columns;
-  const Tiling tiling(problem.rows, columns);
-  const int64_t tasks = tiling.tasks();
-  std::vector<float> partials(problem.outer * tasks * columns);
-  parallel_simd(problem.outer * tasks, [&](int64_t index) {
-    const float* x = problem.input.as<float>() + index / tasks * problem.rows * columns;
-    const Lanes totals =
-        reduce_task<ReduceOp>(tiling, index % tasks, x, [](float value, int64_t) { return ReduceOp::term(value); });
-    std::copy_n(totals.data(), columns, &partials[index * columns]);
+constexpr int64_t kShortRun = 64;
+
+/// For short runs of neighbouring values. Many are laid side by side, so that the loops are long.
+template <class ReduceOp, class Term>
+void reduce_short_runs(const Reduction& problem, const Term& term) {
+  constexpr int64_t kRuns = 64;
+  const int64_t rows = problem.rows, runs_in_task = round_up(kTaskSize / rows, kRuns);
+  parallel_simd(ceil_div(problem.outer, runs_in_task), [=](int64_t task) {
+    alignas(64) float terms[kShortRun * kRuns];
+    const int64_t end = std::min(problem.outer, (task + 1) * runs_in_task);
+    for (int64_t first = task * runs_in_task; first < end; first += kRuns) {
+      const int64_t runs = std::min(kRuns, end - first);
+      for (int64_t row = 0; row < rows; ++row) {
+        for (int64_t i = 0; i < runs; ++i) {
+          terms[row * runs + i] = ReduceOp::merge(ReduceOp::kIdentity, term((first + i) * rows + row));
+        }
+      }
+      Tiling::fold_rows<ReduceOp>(terms, rows, runs);
+      for (int64_t i = 0; i < runs; ++i) problem.output[first + i] = terms[i] * problem.scale;
+    }
   });
-  for (int64_t outer = 0; outer < problem.outer; ++outer) {
-    float* totals = &partials[outer * tasks * columns];
-    Tiling::fold_rows<ReduceOp>(totals, tasks, columns);
+}
+
+/// Reduces `term(index)`. A slab, which is one step along the outer axis, is cut into pieces if it is large.
+template <class ReduceOp, class Term>
+void reduce_with(const Reduction& problem, const Term& term) {
+  const int64_t columns = problem.columns, slab = problem.rows * columns;
+  if (columns == 1 && problem.rows <= kShortRun) return reduce_short_runs<ReduceOp>(problem, term);
+  const Tiling tiling(problem.rows, columns);
+  const int64_t cuts = tiling.tasks(), pieces = problem.outer * cuts, pieces_in_task = ceil_div(kTaskSize, slab);
+  std::vector<float> partials(cuts > 1 ? pieces * columns : 0);
+  float* results = cuts > 1 ? partials.data() : problem.output;
+  const float scale = cuts > 1 ? 1 : problem.scale;
+  parallel_simd(ceil_div(pieces, pieces_in_task), [=](int64_t task) {
+    const Lanes totals(tiling.width(), 0);
+    for (int64_t piece = task * pieces_in_task; piece < std::min(pieces, (task + 1) * pieces_in_task); ++piece) {
+      const int64_t start = piece / cuts * slab;
+      reduce_tiles<ReduceOp>(tiling, piece % cuts, totals.data(), [=](int64_t i, int64_t) { return term(start + i); });
+      for (int64_t c = 0; c < columns; ++c) results[piece * columns + c] = totals.data()[c] * scale;
+    }
+  });
+  for (int64_t outer = 0; cuts > 1 && outer < problem.outer; ++outer) {
+    float* totals = &partials[outer * cuts * columns];
+    Tiling::fold_rows<ReduceOp>(totals, cuts, columns);
     for (int64_t c = 0; c < columns; ++c) problem.output[outer * columns + c] = totals[c] * problem.scale;
   }
 }
@@ -28,7 +57,12 @@ void reduce_with(const Reduction& problem) {
 }  // namespace
 
 void CpuBackend::reduce(const Reduction& problem) {
-  std::visit([&]<class ReduceOp>(ReduceOp) { reduce_with<ReduceOp>(problem); }, problem.reducer);
+  const float *x = problem.input.as<float>(), *factors = problem.factors.as<float>();
+  if (factors != nullptr) {
+    const fn::CappedProduct product{problem.ceiling};
+    return reduce_with<fn::Sum>(problem, [=](int64_t i) { return product(x[i], factors[i]); });
+  }
+  std::visit([&]<class R>(R) { reduce_with<R>(problem, [=](int64_t i) { return R::term(x[i]); }); }, problem.reducer);
 }
 
 }  // namespace lockstep::kernels::cpu

@@ -36,6 +36,24 @@ struct Norm {
   __device__ float operator()(int lane, float x) const { return (x - mean[lane]) * scale[lane] + shift[lane]; }
 };
 
+/// Each row in flight takes a copy of every function that F may be.
+template <class A, class F>
+constexpr int kDepthFor = kIsChosenAtRunTime<F> ? std::min(A::kDepth, 2) : A::kDepth;
+
+/// `of(function, z)` in each lane, for the activation as its own type.
+template <int Width, class F, class Of>
+__device__ Pack<Width> at_z(const F& activation, const Norm<Width>& norm, const Pack<Width>& x,
+                            const Pack<Width>& residual, const Of& of) {
+  Pack<Width> pack;
+  LOCKSTEP_LANES
+  for (int lane = 0; lane < Width; ++lane) pack[lane] = norm(lane, x[lane]) + residual[lane];
+  with_function(activation, [&](auto function) {
+    LOCKSTEP_LANES
+    for (int lane = 0; lane < Width; ++lane) pack[lane] = of(function, pack[lane]);
+  });
+  return pack;
+}
+
 template <class A, class F>
 struct Forward {
   static constexpr int kWidth = A::kWidth;
@@ -52,11 +70,12 @@ struct Forward {
     const auto fetch = [&](int64_t row) {
       return Inputs{A::fetch(problem.x, walk.at(row)), A::fetch_optional(problem.residual, walk.at(row))};
     };
-    walk.each<A::kDepth>(fetch, [&](int64_t row, const Inputs& inputs) {
+    walk.each<kDepthFor<A, F>>(fetch, [&](int64_t row, const Inputs& in) {
       auto out = dropout_factors<kWidth>(problem.dropout, walk.at(row));
-      const auto x = inputs.x.widen(), residual = inputs.residual.widen();
+      const auto values =
+          at_z(activation, norm, in.x.widen(), in.residual.widen(), [](auto f, float z) { return f(z); });
       LOCKSTEP_LANES
-      for (int lane = 0; lane < kWidth; ++lane) out[lane] *= activation(norm(lane, x[lane]) + residual[lane]);
+      for (int lane = 0; lane < kWidth; ++lane) out[lane] *= values[lane];
       A::store(y.data, walk.at(row), out);
     });
   }
@@ -96,12 +115,13 @@ struct Backward {
       return Inputs{A::fetch(problem.x, at), A::fetch_optional(problem.residual, at), A::fetch(dy.first, at),
                     A::fetch_optional(dy.second, at)};
     };
-    walk.each<A::kDepth>(fetch, [&](int64_t row, const Inputs& in) {
+    walk.each<kDepthFor<A, F>>(fetch, [&](int64_t row, const Inputs& in) {
       auto gradient = dropout_factors<kWidth>(problem.dropout, walk.at(row));
-      const auto x = in.x.widen(), residual = in.residual.widen(), first = in.first.widen(), second = in.second.widen();
+      const auto x = in.x.widen(), first = in.first.widen(), second = in.second.widen();
+      const auto slopes = at_z(activation, norm, x, in.residual.widen(), [](auto f, float z) { return f.slope(z); });
       LOCKSTEP_LANES
       for (int lane = 0; lane < kWidth; ++lane) {
-        gradient[lane] *= (first[lane] + second[lane]) * activation.slope(norm(lane, x[lane]) + residual[lane]);
+        gradient[lane] *= (first[lane] + second[lane]) * slopes[lane];
         sums[lane] = Merger::merge(sums[lane], {gradient[lane], gradient[lane] * (x[lane] - norm.mean[lane])});
       }
       if (dz) A::store(dz.data, walk.at(row), gradient);

@@ -33,11 +33,13 @@ struct MapPacks {
   __device__ void operator()(const Walk& walk) const {
     const auto use = [&](int64_t /*pack*/, const Fetched& fetched) {
       Pack<Width> out;
-      LOCKSTEP_LANES
-      for (int lane = 0; lane < Width; ++lane) out[lane] = evaluate(function, fetched.inputs, lane);
+      with_function(function, [&](auto chosen) {
+        LOCKSTEP_LANES
+        for (int lane = 0; lane < Width; ++lane) out[lane] = evaluate(chosen, fetched.inputs, lane);
+      });
       store_any(nest.operands[0], fetched.output, out);
     };
-    walk.each<(Width == 1 ? 4 : 1)>([&](int64_t pack) { return fetch(pack); }, use);
+    walk.each<(Width == 1 && !kIsChosenAtRunTime<F> ? 4 : 1)>([&](int64_t pack) { return fetch(pack); }, use);
   }
 };
 
@@ -56,20 +58,25 @@ int64_t wide_elements(const Iteration& nest) {
   return nest.count / kWide * kWide;
 }
 
+template <class F>
+void map_with(CudaBackend& backend, const F& function, const Iteration& nest) {
+  if constexpr (kTakesIntegers<F>) {
+    if (has_only_integers(nest)) return for_each(backend, nest.count, MapIntegers<F>{function, nest});
+  }
+  const int64_t wide = wide_elements(nest);
+  for_each_walk(backend, wide / kWide, kWide, MapPacks<kWide, F>{function, nest, 0});
+  for_each_walk(backend, nest.count - wide, 1, MapPacks<1, F>{function, nest, wide});
+}
+
+/// The type whose kernels apply F.
+template <class F>
+using KernelOf = std::conditional_t<std::is_convertible_v<F, fn::AnyUnary>, fn::AnyUnary,
+                                    std::conditional_t<std::is_convertible_v<F, fn::AnyBinary>, fn::AnyBinary, F>>;
+
 }  // namespace
 
 void CudaBackend::map(const Pointwise& function, const Iteration& iteration) {
-  const int64_t wide = wide_elements(iteration);
-  std::visit(
-      [&](auto f) {
-        if constexpr (kTakesIntegers<decltype(f)>) {
-          if (has_only_integers(iteration))
-            return for_each(*this, iteration.count, MapIntegers<decltype(f)>{f, iteration});
-        }
-        for_each_walk(*this, wide / kWide, kWide, MapPacks<kWide, decltype(f)>{f, iteration, 0});
-        for_each_walk(*this, iteration.count - wide, 1, MapPacks<1, decltype(f)>{f, iteration, wide});
-      },
-      function);
+  std::visit([&](auto f) { map_with<KernelOf<decltype(f)>>(*this, f, iteration); }, function);
 }
 
 }  // namespace lockstep::kernels::cuda

@@ -81,8 +81,27 @@ struct WriteMoments {
   }
 };
 
+/// A thread for each result. With many slabs of a few rows, a block for each slab would be mostly idle.
+template <class ReduceOp>
+struct ReduceFewRows {
+  Reduction problem;
+
+  __device__ void operator()(int64_t index) const {
+    const auto [slab, column] = divide(index, problem.columns);
+    float total = ReduceOp::kIdentity;
+    for (int64_t row = slab * problem.rows; row < (slab + 1) * problem.rows; ++row) {
+      total = ReduceOp::merge(total, ReduceOp::term(load_any<1>(problem.input, row * problem.columns + column)[0]));
+    }
+    problem.output[index] = total * problem.scale;
+  }
+};
+
 template <class ReduceOp>
 void reduce_with(CudaBackend& backend, const Reduction& problem) {
+  constexpr int64_t kFewRows = 32, kManySlabs = 1024;
+  if (problem.rows <= kFewRows && problem.outer >= kManySlabs) {
+    return for_each(backend, problem.outer * problem.columns, ReduceFewRows<ReduceOp>{problem});
+  }
   // A long array that is narrower than a pack is read as one that is a pack wide, at the price of a second pass.
   constexpr int64_t kLongRows = 4096;
   const bool folded = kWide % problem.columns == 0 && problem.rows >= kLongRows &&
@@ -101,6 +120,14 @@ void reduce_with(CudaBackend& backend, const Reduction& problem) {
 }  // namespace
 
 void CudaBackend::reduce(const Reduction& problem) {
+  if (problem.factors) {
+    const int64_t count = problem.outer * problem.rows * problem.columns;
+    const Buffer buffer = allocator().allocate(count * size_of(problem.input.dtype));
+    const Elements products{buffer.get(), problem.input.dtype};
+    const std::array operands{Strided{products, {1}}, Strided{problem.input, {1}}, Strided{problem.factors, {1}}};
+    map(fn::CappedProduct{problem.ceiling}, Iteration({count}, operands));
+    return reduce({fn::Sum{}, problem.outer, problem.rows, problem.columns, products, problem.output, problem.scale});
+  }
   std::visit([&](auto reducer) { reduce_with<decltype(reducer)>(*this, problem); }, problem.reducer);
 }
 

@@ -34,9 +34,11 @@ struct OpCase {
 /// The table. To test an op on every device, in every precision and layout, add a row to one of its parts.
 const std::vector<OpCase>& op_cases();
 
+void add_function_cases(std::vector<OpCase>& table);
 void add_general_cases(std::vector<OpCase>& table);
 void add_layer_cases(std::vector<OpCase>& table);
 void add_loss_cases(std::vector<OpCase>& table);
+void add_pattern_cases(std::vector<OpCase>& table);
 void add_point_cases(std::vector<OpCase>& table);
 void add_window_cases(std::vector<OpCase>& table);
 void add_row_cases(std::vector<OpCase>& table);

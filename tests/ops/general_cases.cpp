@@ -11,43 +11,6 @@ using ref::Index;
 using ref::Real;
 using Table = std::vector<OpCase>;
 
-void add_unary(Table& table, const std::string& name, const std::function<Tensor(const Tensor&)>& op,
-               const std::function<Real(Real)>& definition, const std::vector<float>& extremes, double low = -3) {
-  const auto add = [&](const char* suffix, const Input& input) {
-    table.push_back({name + suffix,
-                     {input},
-                     [=](const Tensors& x) { return op(x[0]); },
-                     [=](const Arrays& x) { return ref::map(x[0], definition); },
-                     !input.values.empty()});
-  };
-  add("_odd", {{3, 5, 7}, low, 3});
-  add("_empty", {{0, 4}});
-  add("_extreme", {.shape = {std::ssize(extremes)}, .values = extremes});
-}
-
-void add_elementwise(Table& table) {
-  const std::vector<float> wide = {-1e4, -100, -87, -20, -1, -0.2, -1e-4, 1e-20, 1e-4, 0.24, 0.26, 1, 20, 88, 100, 1e4};
-  const std::vector<float> positive = {1e-37, 1e-20, 1e-3, 0.7, 0.9999, 1, 1.0001, 1.5, 1e3, 1e20, 3e38};
-  const auto ramp = [](double below) { return [=](Real x) { return x.value() > 0 ? x : x * below; }; };
-  const auto logistic = [](Real x) { return exp(0 - ref::softplus(0 - x)); };
-  const auto bounded = [](Real x) { return x.value() < -1 ? -1 : x.value() > 0.5 ? 0.5 : x; };
-  // clang-format off
-  add_unary(table, "exp", [](const Tensor& x) { return exp(x); }, [](Real x) { return exp(x); },
-            {-1e4, -100, -87, -20, -1e-4, 0, 1e-4, 20, 88, 100});
-  add_unary(table, "log", [](const Tensor& x) { return log(x); }, [](Real x) { return log(x); }, positive, 0.1);
-  add_unary(table, "sqrt", [](const Tensor& x) { return sqrt(x); }, [](Real x) { return sqrt(x); }, positive, 0.1);
-  add_unary(table, "tanh", [](const Tensor& x) { return tanh(x); }, [](Real x) { return tanh(x); }, wide);
-  add_unary(table, "abs", [](const Tensor& x) { return abs(x); }, ramp(-1), wide);
-  add_unary(table, "relu", relu, ramp(0), wide);
-  add_unary(table, "leaky_relu", [](const Tensor& x) { return leaky_relu(x, 0.2); }, ramp(0.2), wide);
-  add_unary(table, "softplus", softplus, ref::softplus, wide);
-  add_unary(table, "sigmoid", sigmoid, logistic, wide);
-  add_unary(table, "clamp", [](const Tensor& x) { return clamp(x, -1, 0.5); }, bounded, {-1e4, -0.9, 0.4, 1e4});
-  add_unary(table, "scalars", [](const Tensor& x) { return (3 - x * 2) / 4 + 5 / (x + 4); },
-            [](Real x) { return (3 - x * 2) / 4 + 5 / (x + 4); }, {-1e4, 0, 1e4});
-  // clang-format on
-}
-
 template <class Operator>
 void add_binary(Table& table, const std::string& name, Operator apply) {
   const auto add = [&](const char* suffix, const Shape& a, const Shape& b) {
@@ -60,6 +23,7 @@ void add_binary(Table& table, const std::string& name, Operator apply) {
   add("_row", {5, 3, 16}, {16});
   add("_column", {5, 16}, {5, 1});
   add("_both_ways", {2, 1, 3, 1, 5}, {4, 1, 2, 1});
+  add("_per_channel", {2, 24, 9, 7}, {2, 24, 1, 1});
   add("_scalar", {}, {9});
   add("_empty", {0, 3}, {3});
 }
@@ -76,6 +40,8 @@ void add_reduction(Table& table, const std::string& name, Tensor (*op)(const Ten
   };
   add("_all", {3, 5, 7}, {}, false);
   add("_inner", {4, 37}, {1}, true);
+  add("_short_runs", {1100, 3}, {1}, false);
+  add("_many_slabs", {130, 90, 3}, {1}, false);
   add("_middle", {3, 70, 8}, {1}, false);
   add("_apart", {2, 3, 4, 1, 5}, {0, 2, 4}, true);
   add("_of_one", {3, 1}, {1}, false);
@@ -125,6 +91,8 @@ void add_shape_ops(Table& table) {
     {"flatten", {{{2, 3, 4, 5}}}, [](const Tensors& x) { return flatten(x[0]); }, as({2, 60})},
     {"permute", {{{2, 3, 4, 5, 2}}}, [](const Tensors& x) { return contiguous(permute(x[0], {3, 0, -1, 1, 2})); },
      gather({5, 2, 2, 3, 4}, [](const Index& at) { return at.pick({1, 3, 4, 0, 2}); })},
+    {"transposed_copy", {{{2, 70, 37}}}, [](const Tensors& x) { return contiguous(transpose(x[0], 1, 2)); },
+     gather({2, 37, 70}, [](const Index& at) { return at.pick({0, 2, 1}); })},
     {"expand", {{{3, 1}}}, [](const Tensors& x) { return expand(x[0], {2, 3, 4}); },
      gather({2, 3, 4}, [](const Index& at) { return at; })},
     {"slice", {{{3, 9, 2}}}, [](const Tensors& x) { return slice(x[0], 1, 1, -1, 3); },
@@ -169,7 +137,6 @@ void add_products(Table& table) {
 }  // namespace
 
 void add_general_cases(Table& table) {
-  add_elementwise(table);
   add_binary(table, "add", std::plus());
   add_binary(table, "subtract", std::minus());
   add_binary(table, "multiply", std::multiplies());

@@ -16,9 +16,11 @@ namespace lockstep::test {
 const std::vector<OpCase>& op_cases() {
   static const std::vector<OpCase> table = [] {
     std::vector<OpCase> cases;
+    add_function_cases(cases);
     add_general_cases(cases);
     add_layer_cases(cases);
     add_loss_cases(cases);
+    add_pattern_cases(cases);
     add_point_cases(cases);
     add_window_cases(cases);
     add_row_cases(cases);
