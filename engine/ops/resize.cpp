@@ -47,12 +47,14 @@ Dims scaled_size(const Tensor& x, const std::vector<double>& factors) {
 }
 
 /// `factor` is zero if the size was given.
-float step_along(const WindowAxis& axis, double factor, const InterpolateOptions& options) {
+float step_along(const WindowAxis& axis, double factor, const InterpolateOptions& options, int rank) {
   const auto ratio = [](int64_t a, int64_t b) { return b > 0 ? static_cast<float>(a) / static_cast<float>(b) : 0.F; };
   if (options.align_corners) return ratio(axis.input - 1, axis.output - 1);
-  // PyTorch leaves an axis alone if rounding keeps its size.
-  const bool is_kept = axis.output == axis.input && options.mode == Interpolation::kLinear;
-  return factor > 0 && !is_kept ? static_cast<float>(1 / factor) : ratio(axis.input, axis.output);
+  // In these cases PyTorch goes by the sizes, whatever factor was rounded to give them.
+  const bool is_nearest_2d = options.mode == Interpolation::kNearest && rank == 2;
+  const bool by_sizes = axis.output == axis.input ? is_nearest_2d || options.mode == Interpolation::kLinear
+                                                  : is_nearest_2d && axis.output == 2 * axis.input;
+  return factor > 0 && !by_sizes ? static_cast<float>(1 / factor) : ratio(axis.input, axis.output);
 }
 
 }  // namespace
@@ -69,7 +71,7 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
   BlendRule rule{.kind = kKinds[static_cast<int>(options.mode)], .align_corners = options.align_corners};
   for (int i = 0; i < window.rank; ++i) {
     const int axis = 3 - window.rank + i;
-    rule.steps[axis] = step_along(window.axes[axis], factors.empty() ? 0 : factors[i], options);
+    rule.steps[axis] = step_along(window.axes[axis], factors.empty() ? 0 : factors[i], options, window.rank);
   }
   return compute::resample("interpolate", x, window, rule);
 }

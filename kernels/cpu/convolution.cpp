@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "lockstep/kernels/cpu/backend.hpp"
+#include "lockstep/kernels/cpu/direct_convolution.hpp"
 #include "lockstep/kernels/cpu/signal_shield.hpp"
 #include "lockstep/kernels/cpu/tiling.hpp"
 #include "lockstep/kernels/device.hpp"
@@ -158,6 +159,7 @@ void add_to_rows(float* x, int64_t rows, int64_t channels, const float* bias) {
 
 void CpuBackend::convolve(const Convolution& problem, const ConvolutionArrays& arrays) {
   if (problem.is_pointwise()) return convolve_by_product(problem, arrays, problem.in_channels);
+  if (convolve_directly(problem, arrays)) return;
   // A primitive is made for a number of threads.
   thread_local std::map<std::tuple<Convolution, bool, int>, Plan> plans;
   try {

@@ -77,22 +77,55 @@ std::set<Convolution> convolutions_of_all_models() {
   return found;
 }
 
+void expect_plans(const ConvolutionPlan::Target& target, Convolution problem, const Dims& batches) {
+  using enum Convolution::Pass;
+  for (const int64_t batch : batches) {
+    for (const Precision precision : {Precision::kFp32, Precision::kTf32, Precision::kBf16, Precision::kFp16}) {
+      for (const Convolution::Pass pass : {kForward, kInputGradient, kWeightGradient}) {
+        problem = {pass, batch, problem.in_channels, problem.out_channels, problem.window, precision, problem.groups};
+        EXPECT_NO_THROW(ConvolutionPlan::deterministic(target, problem, 32));
+      }
+    }
+  }
+}
+
 TEST(CudnnPlans, ExistForEveryConvolutionOfEveryModel) {
   const ConvolutionPlan::Target h100 = describe_h100();
   const std::set<Convolution> convolutions = convolutions_of_all_models();
   EXPECT_GE(convolutions.size(), 23 + 4) << "ResNet-50 and the Aracena CNN have as many between them";
-  using enum Convolution::Pass;
-  for (Convolution problem : convolutions) {
-    for (const int64_t batch : {1, 128}) {
-      for (const Precision precision : {Precision::kFp32, Precision::kTf32, Precision::kBf16, Precision::kFp16}) {
-        for (const Convolution::Pass pass : {kForward, kInputGradient, kWeightGradient}) {
-          problem = {pass, batch, problem.in_channels, problem.out_channels, problem.window, precision};
-          EXPECT_NO_THROW(ConvolutionPlan::deterministic(h100, problem, 32));
-        }
-      }
-    }
-  }
+  for (const Convolution& problem : convolutions) expect_plans(h100, problem, {1, 128});
   fmt::print("planned {} convolutions\n", convolutions.size());
+}
+
+TEST(CudnnPlans, ExistForGroupedAndTransposedConvolutions) {
+  struct Layer {
+    int rank;
+    int64_t in, out, groups, size, kernel, stride, padding, dilation = 1;
+  };
+  // A transposed convolution is listed as the plain one whose gradient it is.
+  const Layer layers[] = {
+      {2, 72, 72, 72, 56, 3, 2, 1},        // MobileNetV3
+      {2, 240, 240, 240, 14, 5, 1, 2},     //
+      {2, 96, 96, 96, 56, 7, 1, 3},        // ConvNeXt
+      {2, 128, 128, 32, 56, 3, 1, 1},      // ResNeXt
+      {2, 256, 256, 32, 56, 3, 2, 1},      //
+      {2, 60, 240, 3, 28, 1, 1, 0},        // ShuffleNet
+      {2, 19, 38, 19, 33, 3, 1, 6, 6},     // Depthwise, doubling and dilated
+      {1, 256, 256, 256, 500, 31, 1, 15},  // Conformer
+      {3, 32, 32, 32, 32, 5, 2, 2},        // MedNeXt
+      {2, 32, 64, 1, 128, 2, 2, 0},        // The transposed layers of U-Nets
+      {3, 16, 32, 1, 64, 2, 2, 0},         //
+      {3, 3, 32, 1, 64, 3, 2, 1},          //
+      {1, 64, 2, 1, 1074, 75, 1, 0},       // BPNet
+      {1, 64, 64, 1, 2114, 3, 1, 256, 256},
+  };
+  const ConvolutionPlan::Target h100 = describe_h100();
+  for (const auto& [rank, in, out, groups, size, kernel, stride, padding, dilation] : layers) {
+    const int64_t output = (size + 2 * padding - dilation * (kernel - 1) - 1) / stride + 1;
+    kernels::Window window{rank};
+    std::fill_n(window.axes.rbegin(), rank, kernels::WindowAxis{size, output, kernel, stride, padding, dilation});
+    expect_plans(h100, {.in_channels = in, .out_channels = out, .window = window, .groups = groups}, {1, 32});
+  }
 }
 
 TEST(CudnnPlans, AreRefusedForAnOutputOfTheWrongSize) {

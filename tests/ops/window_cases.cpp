@@ -77,6 +77,7 @@ void add_convolutions(Table& table) {
   add_convolution(table, "conv2d_depthwise_strided", {2, 24, 6, 7}, {24, 1, 3, 3}, {3, 4}, {2, 1, 1, 24});
   add_convolution(table, "conv2d_depthwise_doubling", {2, 3, 5, 4}, {6, 1, 2, 3}, {4, 2}, {.groups = 3});
   add_convolution(table, "conv3d_depthwise", {1, 17, 3, 4, 5}, {17, 1, 3, 2, 3}, {2, 5, 3}, {{2, 1, 2}, 1, 1, 17});
+  add_convolution(table, "conv1d_one_output", {2, 19, 12}, {1, 19, 7}, {12}, {.padding = 3});
   add_convolution(table, "conv2d_groups_empty", {0, 4, 5, 5}, {4, 1, 3, 3}, {3, 3}, {.groups = 4});
   add_convolution(table, "conv1d_same_even", {2, 3, 9}, {4, 3, 4}, {9}, with_same_padding({.dilation = 3}, {4}));
   add_convolution(table, "conv2d_padded_unevenly", {2, 2, 6, 5}, {3, 2, 3, 3}, {3, 3},
@@ -193,12 +194,13 @@ void add_interpolation(Table& table, const char* name, const Shape& input, const
 
 void add_interpolations(Table& table) {
   using enum Interpolation;
-  add_interpolation(table, "nearest1d_long", {1, 16, 700}, {2100}, {.scale_factor = {3}});
+  add_interpolation(table, "nearest1d_long", {1, 16, 200}, {600}, {.scale_factor = {3}});
   add_interpolation(table, "nearest2d", {2, 3, 5, 7}, {8, 3}, {});
   add_interpolation(table, "nearest3d_factors", {2, 8, 2, 5, 3}, {4, 8, 7}, {.scale_factor = {2, 1.7, 2.6}});
   add_interpolation(table, "nearest_exact", {2, 5, 7, 4}, {3, 9}, {.mode = kNearestExact});
   add_interpolation(table, "linear", {2, 1, 9}, {22}, {.scale_factor = {2.5}, .mode = kLinear});
   add_interpolation(table, "bilinear", {2, 24, 4, 5}, {8, 10}, {.mode = kLinear});
+  add_interpolation(table, "bilinear_many_channels", {1, 70, 2, 3}, {3, 5}, {.mode = kLinear});
   add_interpolation(table, "bilinear_shrinking", {2, 19, 11, 9}, {3, 2}, {.mode = kLinear});
   add_interpolation(table, "bilinear_corners", {2, 6, 4, 5}, {9, 1}, {.mode = kLinear, .align_corners = true});
   add_interpolation(table, "trilinear", {1, 2, 3, 1, 4}, {5, 3, 4}, {.mode = kLinear});

@@ -1,4 +1,6 @@
+#include "lockstep/engine/autograd.hpp"
 #include "lockstep/engine/layout.hpp"
+#include "lockstep/engine/random.hpp"
 #include "lockstep/layers/linear.hpp"
 #include "lockstep/layers/pooling.hpp"
 #include "lockstep/layers/resizing.hpp"
@@ -34,6 +36,65 @@ TEST_P(Windows, ConvolutionsPadInEachMode) {
   EXPECT_EQ(sums_of_four(PadMode::kReflect), (Floats{8, 10, 12, 12}));
   EXPECT_EQ(sums_of_four(PadMode::kReplicate), (Floats{7, 10, 13, 15}));
   EXPECT_EQ(sums_of_four(PadMode::kCircular), (Floats{10, 10, 10, 10}));
+}
+
+/// The same convolution as oneDNN is given it: group by group, with five more channels of zeros on each side.
+Tensor convolve_with_spare_channels(const Tensor& x, const Tensor& w, const Tensor& bias, ConvolutionOptions options) {
+  const int64_t groups = std::exchange(options.groups, 1), in = w.size(1), out = w.size(0) / groups;
+  std::vector<int64_t> of_input(2 * w.dim() - 2);
+  of_input.back() = 5;
+  std::vector<int64_t> of_weight = of_input;
+  of_weight.insert(of_weight.end(), {0, 5});
+  std::vector<Tensor> parts;
+  for (int64_t g = 0; g < groups; ++g) {
+    const Tensor y = convolution(pad(slice(x, 1, g * in, (g + 1) * in), of_input),
+                                 pad(slice(w, 0, g * out, (g + 1) * out), of_weight),
+                                 pad(slice(bias, 0, g * out, (g + 1) * out), {0, 5}), options);
+    parts.push_back(slice(y, 1, 0, out));
+  }
+  return concat(parts, 1);
+}
+
+struct DirectCase {
+  Shape input, weight;
+  ConvolutionOptions options;
+
+  template <class Convolve>
+  StateDict results(const Convolve& convolve) const {
+    Generator random(3);
+    const auto draw = [&](const Shape& shape) { return random_uniform(shape, -1, 1, random).set_requires_grad(); };
+    const Tensor x = draw(input), w = draw(weight), bias = draw({weight[0]});
+    const Tensor y = convolve(x, w, bias, options);
+    autograd::BackwardPass(y).run(random_uniform(y.shape(), -1, 1, random));
+    return {{"y", y.detach()}, {"dx", x.grad()}, {"dw", w.grad()}};
+  }
+};
+
+// The op table's arrays are too small for several tiles, strips and tasks.
+TEST(DirectConvolutions, MatchOneDnnOnAnyNumberOfThreads) {
+  const DirectCase cases[] = {
+      {{2, 20, 23, 37}, {20, 1, 5, 5}, {2, 4, 2, 20}},
+      {{2, 276, 5, 6}, {276, 4, 3, 3}, {1, 1, 1, 69}},
+      {{1, 18, 7, 8, 19}, {18, 2, 3, 2, 3}, {{1, 3, 1}, 1, 1, 9}},
+      {{40, 16, 9}, {16, 1, 2}, {11, 0, 1, 16}},
+      {{2, 64, 700}, {2, 64, 25}, {.padding = 12}},
+      {{2, 21, 40, 70}, {3, 21, 3, 3}, {2, 1}},
+      {{1, 3, 14, 15, 36}, {24, 3, 3, 3, 3}, {2, 1}},
+      {{2, 4, 600}, {128, 4, 21}, {.padding = 10}},
+      {{2, 64, 900}, {64, 64, 3}, {1, 320, 320}},
+  };
+  const int threads = cpu_threads();
+  for (const DirectCase& each : cases) {
+    SCOPED_TRACE(each.input.str());
+    set_cpu_threads(3);
+    const StateDict shared = each.results(convolution);
+    set_cpu_threads(1);
+    const StateDict alone = each.results(convolution);
+    EXPECT_TRUE(close(alone, each.results(convolve_with_spare_channels), 1e-5));
+    // The weight's gradient from a few channels is oneDNN's, whose order of sums follows the threads.
+    EXPECT_TRUE(close(shared, alone, each.input[1] == 3 ? 1e-5 : 0));
+  }
+  set_cpu_threads(threads);
 }
 
 TEST(WindowLayers, HaveTheShapesOfPyTorch) {
