@@ -10,6 +10,8 @@ namespace lockstep::kernels {
 
 struct Run {
   int32_t begin, end;
+
+  int32_t size() const { return end - begin; }
 };
 
 /// The inputs of one output. Those beyond the fourth have its weight.

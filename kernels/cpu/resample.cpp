@@ -1,4 +1,4 @@
-#include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -6,8 +6,9 @@
 #include "lockstep/kernels/cpu/tiling.hpp"
 #include "lockstep/kernels/resampling.hpp"
 
-// A line is what lies along the last spatial axis. Whole lines are blended, and then the places within the one that
-// results. With few channels the latter is slow, so if the source has fewer lines than the result, it comes first.
+// A line is what lies along the last spatial axis. With many channels and few lines to sum, each place of the result
+// sums all its inputs at once. Otherwise lines are blended as wholes, in long loops: before the places within them, or
+// after if the result has more lines than the source.
 namespace lockstep::kernels::cpu {
 namespace {
 
@@ -19,11 +20,11 @@ class Resampler {
         channels_(problem.channels),
         from_(problem.source_sizes()),
         to_(problem.result_sizes()),
-        places_first_(channels_ < 16 && to_[0] * to_[1] > from_[0] * from_[1]) {
+        places_first_(channels_ < kManyChannels && to_[0] * to_[1] > from_[0] * from_[1]) {
     const Run read = {tables.sources(2, places.begin).begin, tables.sources(2, places.end - 1).end};
     source_ = problem.source().as<float>() + read.begin * channels_;
     result_ = problem.result().as<float>() + places.begin * channels_;
-    length_ = (places_first_ ? places.end - places.begin : read.end - read.begin) * channels_;
+    length_ = (places_first_ ? places : read).size() * channels_;
     for (int place = places.begin; place < places.end; ++place) {
       const Run run = tables.sources(2, place);
       runs_.push_back({run.begin - read.begin, run.end - read.begin});
@@ -33,96 +34,95 @@ class Resampler {
 
   void compute(int64_t line) {
     float* out = result_ + line * to_[2] * channels_;
-    float* sum = places_first_ ? out : kept(0);
-    Term blend = blend_lines(line, sum);
-    if (blend.values != sum && (places_first_ || blend.weight != 1)) blend = scale(blend, sum);
-    if (!places_first_) blend_places(blend.values, out);
+    list_lines(line);
+    if (places_first_) return blend_lines(out);
+    if (lines_.size() > (channels_ < kManyChannels ? 1 : 4)) {
+      float* sum = kept(0).values.data();
+      blend_lines(sum);
+      lines_ = {{sum, 1}};
+    }
+    blend_places(lines_, out);
   }
 
  private:
+  static constexpr int64_t kManyChannels = 16;
+
   struct Term {
     const float* values;
     float weight;
   };
   struct Kept {
-    int64_t line = -1;
-    std::optional<Lanes> values;
+    const float* line;
+    Lanes values;
   };
 
-  float* kept(int slot) {
-    std::optional<Lanes>& values = kept_[slot].values;
-    return (values ? *values : values.emplace(length_, 0)).data();
+  Kept& kept(int slot) {
+    while (std::ssize(kept_) <= slot) kept_.push_back({nullptr, Lanes(length_, 0)});
+    return kept_[slot];
   }
 
-  /// A single line is left where it is. Otherwise they are summed in `sum`.
-  Term blend_lines(int64_t line, float* sum) {
+  /// A line of the source with its places blended. The next lines of the result find it here again.
+  const float* blended(const float* line, int slot) {
+    Kept& found = kept(slot);
+    if (std::exchange(found.line, line) != line) blend_places(std::array{Term{line, 1}}, found.values.data());
+    return found.values.data();
+  }
+
+  void list_lines(int64_t line) {
     const auto [plane, h] = divide(line, to_[1]);
     const auto [sample, d] = divide(plane, to_[0]);
     const Run ds = tables_.sources(0, d), hs = tables_.sources(1, h);
-    if (ds.begin == ds.end || hs.begin == hs.end) std::fill_n(sum, length_, 0.F);
-    Term blend = {sum, 1};
+    lines_.clear();
     for (int i = ds.begin; i < ds.end; ++i) {
       for (int j = hs.begin; j < hs.end; ++j) {
-        const Term next = {source_line((sample * from_[0] + i) * from_[1] + j, i % 4 * 4 + j % 4),
-                           tables_.weight(0, d, i) * tables_.weight(1, h, j)};
-        blend = i == ds.begin && j == hs.begin ? next : add(blend, next, sum);
+        const float* in = source_ + ((sample * from_[0] + i) * from_[1] + j) * from_[2] * channels_;
+        if (places_first_) in = blended(in, i % ds.size() * hs.size() + j % hs.size());
+        lines_.push_back({in, tables_.weight(0, d, i) * tables_.weight(1, h, j)});
       }
     }
-    return blend;
   }
 
-  /// Neighbouring lines are kept in different slots.
-  const float* source_line(int64_t line, int slot) {
-    const float* in = source_ + line * from_[2] * channels_;
-    if (!places_first_) return in;
-    if (std::exchange(kept_[slot].line, line) != line) blend_places(in, kept(slot));
-    return kept(slot);
-  }
-
-  Term scale(Term a, float* out) const {
-    vectorised([=, length = length_] {
+  void blend_lines(float* out) const {
+    if (lines_.empty()) std::fill_n(out, length_, 0.F);
+    for (const Term& line : lines_) {
+      vectorised([=, length = length_, is_first = &line == lines_.data()] {
 #pragma omp simd
-      for (int64_t k = 0; k < length; ++k) out[k] = a.values[k] * a.weight;
-    });
-    return {out, 1};
+        for (int64_t k = 0; k < length; ++k)
+          out[k] = is_first ? line.values[k] * line.weight : out[k] + line.values[k] * line.weight;
+      });
+    }
   }
 
-  Term add(Term a, Term b, float* out) const {
-    vectorised([=, length = length_] {
-#pragma omp simd
-      for (int64_t k = 0; k < length; ++k) out[k] = a.values[k] * a.weight + b.values[k] * b.weight;
-    });
-    return {out, 1};
-  }
-
-  void blend_places(const float* in, float* out) const {
+  void blend_places(std::span<const Term> lines, float* out) const {
     vectorised([&] {
-      if (channels_ >= 64) return blend_in_packs<64>(in, out);
-      if (channels_ >= 16) return blend_in_packs<16>(in, out);
-      if (channels_ >= 4) return blend_in_packs<4>(in, out);
-      blend_in_packs<1>(in, out);
+      if (channels_ >= 64) return blend_in_packs<64>(lines, out);
+      if (channels_ >= 16) return blend_in_packs<16>(lines, out);
+      if (channels_ >= 4) return blend_in_packs<4>(lines, out);
+      blend_in_packs<1>(lines, out);
     });
   }
 
   /// The last pack of channels overlaps the one before.
   template <int Width>
-  void blend_in_packs(const float* in, float* out) const {
+  void blend_in_packs(std::span<const Term> lines, float* out) const {
     const int64_t channels = channels_;
     const float* weights = weights_.data();
     for (const Run run : runs_) {
       for (int64_t next = 0; next < channels; next += Width) {
         const int64_t channel = std::min(next, channels - Width);
         float sum[Width] = {};
-        for (int64_t k = run.begin; k < run.end; ++k) {
-          asm volatile("");  // Otherwise GCC vectorises this loop, which is too short.
+        for (const Term& line : lines) {
+          for (int64_t k = run.begin; k < run.end; ++k) {
+            asm volatile("");  // Otherwise GCC vectorises this loop, which is too short.
+            const float weight = line.weight * weights[k - run.begin];
 #pragma GCC unroll 64
-          for (int lane = 0; lane < Width; ++lane)
-            sum[lane] += in[k * channels + channel + lane] * weights[k - run.begin];
+            for (int lane = 0; lane < Width; ++lane) sum[lane] += line.values[k * channels + channel + lane] * weight;
+          }
         }
 #pragma GCC unroll 64
         for (int lane = 0; lane < Width; ++lane) out[channel + lane] = sum[lane];
       }
-      weights += run.end - run.begin;
+      weights += run.size();
       out += channels;
     }
   }
@@ -134,9 +134,10 @@ class Resampler {
   const float* source_;
   float* result_;
   int64_t length_;  ///< Of the lines that are blended.
+  std::vector<Term> lines_;
   std::vector<Run> runs_;
   std::vector<float> weights_;
-  std::array<Kept, 16> kept_;
+  std::vector<Kept> kept_;
 };
 
 }  // namespace

@@ -251,6 +251,7 @@ void add_window_cases(Table& table) {
   add_pools(table, "_ceil_padded", {2, 3, 6, 5}, {3, 2}, {4, 3}, {2, 1, true});
   add_pools(table, "_ceil_short", {2, 3, 2}, 3, {1}, {2, 0, true});
   add_pools(table, "_uncounted_padding", {1, 17, 4, 5, 6}, 3, {3, 3, 4}, {2, 1, true, false});
+  add_pools(table, "_wide", {1, 2, 7, 6}, {6, 2}, {8, 7}, {1, {3, 1}, false, false});
   add_pools(table, "_dilated", {2, 8, 9, 10}, 3, {4, 6}, {{2, 1}, 1, true, true, {2, 3}});
   add_adaptive_pools(table, "_uneven", {2, 8, 17, 5}, {3, 4});
   add_adaptive_pools(table, "_even", {2, 3, 4, 6, 2}, {2, 2, 2});
