@@ -122,6 +122,39 @@ void add(const char* name, const std::function<Job()>& make) {
   benchmark::RegisterBenchmark(name, measure, make)->UseManualTime()->Unit(benchmark::kMicrosecond);
 }
 
+/// All three passes of a convolution that keeps the size, or of a transposed one that doubles it.
+Job train_convolution(const Shape& input, const Shape& weight, int64_t groups, bool transposed = false) {
+  const Tensor x = noise(input), w = noise(weight, DType::kFloat32).set_requires_grad();
+  const auto forward = [=] {
+    const Tensor tracked = autograd::record(x, {w}, [](const Tensor&, autograd::Gradients) {});
+    return transposed ? conv_transpose(tracked, w, {}, {.stride = 2})
+                      : convolution(tracked, w, {}, {.padding = w.size(-1) / 2, .groups = groups});
+  };
+  const Tensor dy = noise(forward().shape());
+  return {[=] { autograd::BackwardPass(forward()).run(dy); }, 0, 6 * x.numel() / x.size(1) * w.numel()};
+}
+
+void add_windows() {
+  const auto doubling = [](Interpolation mode) {
+    const Tensor x = noise({batch(), 256, 28, 28});
+    return Job{[=] { interpolate(x, {.scale_factor = {2}, .mode = mode}); }, 5 * x.bytes()};
+  };
+  const auto padding = [](PadMode mode) {
+    return over_activations(2.07, [=](const Tensor& x) { pad(x, {1, 1, 1, 1}, mode); });
+  };
+  add("resample/nearest", [=] { return doubling(Interpolation::kNearest); });
+  add("resample/bilinear", [=] { return doubling(Interpolation::kLinear); });
+  add("resample/adaptive_avg", [] { return over_activations(1.01, [](const Tensor& x) { adaptive_avg_pool(x, 6); }); });
+  add("pad/constant", [=] { return padding(PadMode::kConstant); });
+  add("pad/reflect", [=] { return padding(PadMode::kReflect); });
+  add("convolution/train_depthwise_7x7", [] { return train_convolution({batch(), 192, 28, 28}, {192, 1, 7, 7}, 192); });
+  add("convolution/train_groups_of_4", [] { return train_convolution({batch(), 128, 56, 56}, {128, 4, 3, 3}, 32); });
+  add("convolution/train_two_outputs", [] { return train_convolution({batch(), 64, 2114}, {2, 64, 75}, 1); });
+  add("convolution/train_transposed", [] {
+    return train_convolution({batch(), 128, 28, 28}, {128, 64, 2, 2}, 1, true);
+  });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -138,6 +171,7 @@ int main(int argc, char** argv) {
   add("convolution/stem", [] { return convolve(3, 224, 64, 7, 2); });
   add("convolution/3x3", [] { return convolve(128, 28, 128, 3, 1); });
   add("convolution/1x1", [] { return convolve(1024, 14, 256, 1, 1); });
+  add_windows();
 
   benchmark::Initialize(&argc, argv);
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;

@@ -86,7 +86,7 @@ Tensor convolve(bool transposed, const Tensor& input, const Tensor& weight, cons
   });
 }
 
-/// Few of cuDNN's engines take padding that differs at the two ends, so the difference is added to the input.
+/// The back ends pad both ends alike, so the difference is added to the input first, as PyTorch does it.
 Tensor convolve_unevenly(const Tensor& x, const Tensor& weight, const Tensor& bias, ConvolutionOptions options) {
   const int rank = x.dim() - 2;
   Dims before = options.padding.resolve("padding", rank, 0);

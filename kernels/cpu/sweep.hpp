@@ -30,7 +30,7 @@ class Sweep {
   template <class Copy>
   void fill(int64_t tile, float* block, const Copy& copy) const {
     const auto [sample, first] = corner_of(tile);
-    const auto& [d, h, w] = axes_;
+    const Axis &d = axes_[0], &h = axes_[1], &w = axes_[2];
     for (int64_t run = 0; run < line_length(); run += w.in_run) {
       const int64_t left = first[2] * w.step + w.reads[run], step = w.step / w.step_in_block;
       const auto before = [&](int64_t k) { return std::min(ceil_div(std::max<int64_t>(k - left, 0), step), w.in_run); };

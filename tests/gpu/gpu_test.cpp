@@ -4,6 +4,8 @@
 
 #include "lockstep/data/loading/loader.hpp"
 #include "lockstep/engine/autocast.hpp"
+#include "lockstep/engine/ops.hpp"
+#include "lockstep/engine/random.hpp"
 #include "lockstep/kernels/error.hpp"
 #include "lockstep/layers/models/dgcnn.hpp"
 
@@ -161,6 +163,23 @@ TEST(Gpu, ConvolvesWideLayersWithAndWithoutAutotuning) {
   // The simulated device's nondeterministic engine is off by up to a hundredth.
   EXPECT_TRUE(close(run(Device::cuda(), Precision::kFp32), expected, 0.01));
   Device::cuda().backend().set_autotune(false);
+}
+
+TEST(Gpu, ReplaysResizingPaddingAndTransposedConvolutions) {
+  const Device gpu = Device::cuda();
+  const auto gradient = [](const Tensor& values, const Tensor& weight) {
+    const Tensor x = values.detach().set_requires_grad();
+    const Tensor up = conv_transpose(pad(x, {1, 2, 0, 1}, PadMode::kReflect), weight, {}, {.stride = 2, .groups = 2});
+    const Tensor y = adaptive_max_pool(interpolate(up, {.size = {5, 17}, .mode = Interpolation::kLinear}), 3);
+    sum(y * y).backward();
+    return x.grad();
+  };
+  const Tensor values = random_uniform({2, 4, 3, 4}, -1, 1), weight = random_uniform({4, 4, 2, 2}, -1, 1);
+  const Tensor x = Tensor::zeros(values.shape(), gpu), w = weight.to(gpu), dx = gradient(x, w).clone();
+  const auto graph = gpu.backend().capture([&] { dx.copy_from(gradient(x, w)); });
+  x.copy_from(values);
+  graph->launch();
+  EXPECT_TRUE(close(StateDict{{"dx", dx}}, {{"dx", gradient(values, weight)}}, 1e-5));
 }
 
 TEST(Gpu, RefusesToCaptureWhatAGraphCannotReplay) {
