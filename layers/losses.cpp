@@ -82,7 +82,7 @@ Tensor bce_terms(const Tensor& probability, const Tensor& target) {
   constexpr double kLeastLog = -100, kLeastVariance = 1e-12;
   const auto [tracked_p, tracked_t] = as_floats("binary_cross_entropy", probability, target);
   const Tensor p = tracked_p.detach(), t = tracked_t.detach();
-  const Tensor log_yes = clamp(log(p), kLeastLog, 0), log_no = clamp(log(1 - p), kLeastLog, 0);
+  const Tensor log_yes = clamp(log(p), kLeastLog, 0), log_no = clamp(log1p(-p), kLeastLog, 0);
   return autograd::record((t - 1) * log_no - t * log_yes, {tracked_p, tracked_t}, [=](const Tensor& dy, Gradients d) {
     if (d[0]) d[0].set(dy * (p - t) / clamp(p * (1 - p), kLeastVariance, 1));
     if (d[1]) d[1].set(dy * (log_no - log_yes));

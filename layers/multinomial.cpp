@@ -6,6 +6,14 @@
 
 namespace lockstep {
 
+Tensor multinomial_loss(const Tensor& logits, const Tensor& counts) {
+  if (logits.dim() < 2) fail("multinomial_loss: shape {} has no axis of positions", logits.shape().str());
+  const auto [x, t] = as_floats("multinomial_loss", logits, counts);
+  const Tensor reads = flatten(t);
+  const Tensor log_orderings = lgamma(sum(reads, {1}) + 1) - sum(lgamma(reads + 1), {1});
+  return -mean(log_orderings + sum(reads * log_softmax(flatten(x), 1), {1}));
+}
+
 Tensor poisson_multinomial_loss(const Tensor& rates, const Tensor& counts, const PoissonMultinomialOptions& options) {
   constexpr std::string_view kOp = "poisson_multinomial_loss";
   const auto [x, t] = as_floats(kOp, rates, counts);

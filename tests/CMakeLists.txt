@@ -21,7 +21,7 @@ lockstep_test_objects(unit_test_objects
   unit/launch_test.cpp unit/layers_test.cpp unit/loader_test.cpp unit/models_test.cpp unit/plots_test.cpp
   unit/points_test.cpp unit/pytorch_test.cpp unit/rasters_test.cpp unit/report_test.cpp unit/resume_test.cpp
   unit/schedule_test.cpp unit/signals_test.cpp unit/table_test.cpp unit/trainer_test.cpp unit/training_test.cpp)
-target_sources(unit_test_objects PRIVATE ops/loss_cases.cpp unit/recompute_test.cpp)
+target_sources(unit_test_objects PRIVATE ops/loss_cases.cpp unit/losses_test.cpp unit/recompute_test.cpp)
 if(LASZIP_FOUND)
   target_sources(unit_test_objects PRIVATE unit/laz_test.cpp)
   target_link_libraries(unit_test_objects PRIVATE lockstep::laszip)
@@ -29,7 +29,7 @@ else()
   target_sources(unit_test_objects PRIVATE unit/laz_absent_test.cpp)
 endif()
 target_sources(unit_test_objects PRIVATE ops/function_cases.cpp ops/pattern_cases.cpp unit/functions_test.cpp)
-lockstep_test_objects(rank_test_objects ranks/cache_test.cpp ranks/ranks_test.cpp)
+lockstep_test_objects(rank_test_objects ranks/cache_test.cpp ranks/losses_test.cpp ranks/ranks_test.cpp)
 lockstep_test_objects(app_test_objects
   apps/aracena_cnn_test.cpp apps/aracena_mlp_test.cpp apps/benchmarks_test.cpp apps/biomass_test.cpp
   apps/data_test.cpp apps/doubtful_data_test.cpp apps/image_apps_test.cpp apps/lidar_cnn_test.cpp apps/limits_test.cpp

@@ -105,6 +105,43 @@ void add_cross_entropy(Table& table, const std::string& name, const Shape& shape
   table.push_back({name, {{shape}, labels_for(shape, true), constant({shape[1]}, 0.2, 3)}, op, definition});
 }
 
+void add_dice(Table& table, const std::string& name, const Shape& shape, bool has_labels, const DiceOptions& options) {
+  const auto definition = [=](const Arrays& x) {
+    Array found = ref::map(x[0], [](Real logit) { return 1 / (1 + exp(0 - logit)); }), truth = x[1];
+    if (has_labels) {
+      const Array logs = ref::log_softmax(x[0], 1);
+      found = by_label(x[0], x[1], [&](const Index& at, int64_t /*label*/) { return exp(logs[at]); });
+      truth = by_label(x[0], x[1], [](const Index& at, int64_t label) { return at[1] == label ? 1 : 0; });
+    }
+    const Dims axes = (options.batch ? Dims{0} : Dims{}).joined(Dims::iota(shape.size()).slice(2, shape.size()));
+    const Array overlap = sum_of(product_of(found, truth), axes), a = sum_of(found, axes), b = sum_of(truth, axes);
+    std::vector<Real> losses;
+    ref::for_each_index(overlap.shape, [&](const Index& at) {
+      if (at[1] == 0 && !options.include_background) return;
+      losses.push_back(1 - (2 * overlap[at] + options.smooth) / (a[at] + b[at] + options.smooth));
+    });
+    return Array{{}, {ref::average(losses)}};
+  };
+  table.push_back({name,
+                   {{shape}, has_labels ? labels_for(shape, options.ignore_index.has_value()) : Input{shape, 0, 1}},
+                   [=](const Tensors& x) { return dice_loss(x[0], x[1], options); },
+                   definition});
+}
+
+void add_multinomial(Table& table, const std::string& name, const Shape& shape) {
+  const auto definition = [=](const Arrays& x) {
+    const Array weights = sum_of(ref::map(x[0], [](Real logit) { return exp(logit); }), {1, 2});
+    const auto log_factorial = [](Real count) { return Real(std::lgamma(count.value() + 1)); };
+    const Array terms = ref::generate(
+        shape, [&](const Index& at) { return log_factorial(x[1][at]) - x[1][at] * (x[0][at] - log(weights[at])); });
+    return mean_of(ref::map(sum_of(terms, {1, 2}), ref::map(sum_of(x[1], {1, 2}), log_factorial), std::minus()));
+  };
+  table.push_back({name,
+                   {{shape}, {.shape = shape, .low = 0, .high = 5, .role = Input::Role::kLabels}},
+                   [](const Tensors& x) { return multinomial_loss(x[0], x[1]); },
+                   definition});
+}
+
 void add_poisson_multinomial(Table& table, const std::string& name, const Shape& shape, int axis) {
   const auto op = [=](const Tensors& x) { return poisson_multinomial_loss(x[0], x[1], {0.2, axis, /*eps=*/0}); };
   const auto definition = [=](const Arrays& x) {
@@ -125,6 +162,12 @@ void add_loss_cases(Table& table) {
   add_cross_entropy(table, "cross_entropy_smoothed", {13, 4}, false, 0.1);
   add_cross_entropy(table, "cross_entropy_with_every_option", {2, 3, 4, 3}, true, 0.3);
   add_cross_entropy(table, "cross_entropy_of_no_labels", {0, 3, 2}, true, 0.3);
+  add_dice(table, "dice", {2, 3, 4, 3}, true, {});
+  add_dice(table, "dice_of_the_batch", {3, 3, 7}, true, {true, false, 1, -1});
+  add_dice(table, "dice_of_masks", {2, 1, 3, 2, 2}, false, {});
+  add_dice(table, "dice_empty", {0, 3, 4}, true, {.batch = true});
+  add_multinomial(table, "multinomial", {3, 2, 9});
+  add_multinomial(table, "multinomial_empty", {0, 2, 3});
   add_poisson_multinomial(table, "poisson_multinomial", {2, 3, 9}, 2);
   add_poisson_multinomial(table, "poisson_multinomial_tracks_last", {2, 9, 3}, 1);
   add_poisson_multinomial(table, "poisson_multinomial_empty", {0, 3, 4}, 2);

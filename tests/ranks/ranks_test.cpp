@@ -1,5 +1,7 @@
 // Runs under mpirun. Most tests train once on all ranks and once on each rank alone, and compare the two.
 
+#include "ranks/ranks.hpp"
+
 #include "lockstep/data/loading/loader.hpp"
 #include "lockstep/engine/optimizer.hpp"
 #include "lockstep/kernels/environment.hpp"
@@ -17,19 +19,6 @@ namespace lockstep::test {
 World* world = nullptr;
 
 namespace {
-
-void expect_identical_replicas(const StateDict& state) {
-  std::string bytes;
-  for (const auto& [name, tensor] : snapshot(state)) bytes.append(tensor.data<char>(), tensor.bytes());
-  for (const std::string& other : world->transport().gather(bytes, "a test")) EXPECT_TRUE(other == bytes);
-}
-
-/// Calls `run` with all ranks on their devices, and with this rank alone on the CPU.
-void expect_what_one_rank_gives(const std::function<StateDict(const std::shared_ptr<Group>&)>& run) {
-  const StateDict together = run(world->group());
-  expect_identical_replicas(together);
-  EXPECT_TRUE(close(together, run(solo(Device::cpu())), 1e-4));
-}
 
 TEST(Ranks, TrainTheModelThatOneRankWould) {
   const Windows windows(15);  // The last batch has one sample.
