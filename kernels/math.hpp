@@ -41,6 +41,7 @@ LOCKSTEP_PORTABLE float max(float a, float b) {
 #ifdef __CUDA_ARCH__
 
 LOCKSTEP_PORTABLE float exp(float x) { return expf(x); }
+LOCKSTEP_PORTABLE float exp_to_one(float x) { return expf(x); }
 LOCKSTEP_PORTABLE float log(float x) { return logf(x); }
 /// For a divisor of moderate size.
 LOCKSTEP_PORTABLE float quotient(float a, float b) { return __fdividef(a, b); }
@@ -53,17 +54,35 @@ LOCKSTEP_PORTABLE float quotient(float a, float b) { return a / b; }
 inline constexpr float kLn2High = 0x1.62e4p-1F;
 inline constexpr float kLn2Low = 0x1.7f7d1cp-20F;
 
-LOCKSTEP_PORTABLE float exp(float x) {
+/// e^x = mantissa * 2^exponent. The exponent is in two's complement.
+struct Power {
+  float mantissa;
+  uint32_t exponent;
+};
+
+LOCKSTEP_PORTABLE Power power_of_e(float x) {
   constexpr float kRounder = 0x1.8p23F;  // Adding it leaves the nearest integer in the low bits.
-  x = x < -104.F ? -104.F : x;
-  x = x > 89.F ? 89.F : x;
   const float shifted = x * 0x1.715476p0F + kRounder;
   const float n = shifted - kRounder;
   const float r = x - n * kLn2High - n * kLn2Low;
-  const float mantissa = polynomial(r, 1.F, 1.F, 1.F / 2, 1.F / 6, 1.F / 24, 1.F / 120, 1.F / 720, 1.F / 5040);
+  return {polynomial(r, 1.F, 1.F, 1.F / 2, 1.F / 6, 1.F / 24, 1.F / 120, 1.F / 720, 1.F / 5040),
+          std::bit_cast<uint32_t>(shifted) - std::bit_cast<uint32_t>(kRounder)};
+}
+
+LOCKSTEP_PORTABLE float exp(float x) {
+  x = x < -104.F ? -104.F : x;
+  x = x > 89.F ? 89.F : x;
+  const Power power = power_of_e(x);
   // 2^n is applied in two halves, which reach infinity and the subnormals where one factor could not.
-  const uint32_t biased = std::bit_cast<uint32_t>(shifted) - std::bit_cast<uint32_t>(kRounder) + 2 * 127;
-  return mantissa * std::bit_cast<float>((biased / 2) << 23) * std::bit_cast<float>((biased - biased / 2) << 23);
+  const uint32_t biased = power.exponent + 2 * 127;
+  return power.mantissa * std::bit_cast<float>((biased / 2) << 23) * std::bit_cast<float>((biased - biased / 2) << 23);
+}
+
+/// A faster `exp`, for an x that is not positive. Results that would be subnormal are zero.
+LOCKSTEP_PORTABLE float exp_to_one(float x) {
+  const Power power = power_of_e(x);
+  const float result = power.mantissa * std::bit_cast<float>((power.exponent + 127) << 23);
+  return x < -87.3F ? 0.F : result;
 }
 
 /// 2^exponent times a mantissa between sqrt(1/2) and sqrt(2).

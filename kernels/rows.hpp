@@ -56,7 +56,7 @@ struct Softmax {
   template <class Rows>
   LOCKSTEP_PORTABLE void operator()(const Rows& rows) const {
     const auto shift = shift_of(rows);
-    const auto total = rows.write_and_sum([&](Place at) { return math::exp(rows.x(at) - shift[at.lane]); });
+    const auto total = rows.write_and_sum([&](Place at) { return math::exp_to_one(rows.x(at) - shift[at.lane]); });
     const float if_empty = allows_empty ? 0.F : kNaN;
     const auto scale = rows.per_row([&](int lane) { return total[lane] == 0 ? if_empty : 1 / total[lane]; });
     rows.write([&](Place at) { return rows.out(at) * scale[at.lane]; });
@@ -76,7 +76,7 @@ struct LogSoftmax {
   template <class Rows>
   LOCKSTEP_PORTABLE void operator()(const Rows& rows) const {
     const auto shift = shift_of(rows);
-    const auto total = rows.reduce(fn::Sum{}, [&](Place at) { return math::exp(rows.x(at) - shift[at.lane]); });
+    const auto total = rows.reduce(fn::Sum{}, [&](Place at) { return math::exp_to_one(rows.x(at) - shift[at.lane]); });
     const auto log_total = rows.per_row([&](int lane) { return math::log(total[lane]); });
     rows.write([&](Place at) { return rows.x(at) - shift[at.lane] - log_total[at.lane]; });
   }
@@ -87,7 +87,7 @@ struct LogSoftmaxBackward {
   template <class Rows>
   LOCKSTEP_PORTABLE void operator()(const Rows& rows) const {
     const auto total = rows.reduce(fn::Sum{}, [&](Place at) { return rows.dy(at); });
-    rows.write([&](Place at) { return rows.dy(at) - math::exp(rows.x(at)) * total[at.lane]; });
+    rows.write([&](Place at) { return rows.dy(at) - math::exp_to_one(rows.x(at)) * total[at.lane]; });
   }
 };
 

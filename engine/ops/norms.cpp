@@ -97,21 +97,24 @@ Tensor norm_of_groups(std::string_view op, const Tensor& input, int64_t groups, 
   });
 }
 
-/// With the reduced axes kept. Its gradient is zero where it is zero.
+/// With the reduced axes kept.
+Tensor euclidean_lengths(const Tensor& x, const Dims& axes) {
+  constexpr int64_t kLongest = 8192;  // `reduce` is slow on many short rows, but shares a long one among threads.
+  const Dims order = x.order();
+  if (x.numel() == 0 || axes.size() != 1 || axes[0] != order.back() || x.size(axes[0]) > kLongest) {
+    return sqrt(compute::reduce(kernels::fn::SumOfSquares{}, x, axes));
+  }
+  Shape shape = x.shape();
+  shape[axes[0]] = 1;
+  Tensor out = Tensor::empty(shape, order, x.device(), DType::kFloat32);
+  const Tensor rows = in_layout(x, order, DType::kFloat32);
+  x.backend().along_rows({kernels::row::Length{out.data()}, out.numel(), x.size(axes[0]), 1, rows.elements()});
+  return out;
+}
+
+/// Its gradient is zero where it is zero.
 Tensor euclidean_norm(const Tensor& x, const Dims& axes) {
-  const Tensor lengths = [&] {
-    const Dims order = x.order();
-    if (axes.size() != 1 || axes[0] != order.back() || x.size(axes[0]) > kernels::RowPass::kLongestStrided * 16 ||
-        x.numel() == 0) {
-      return sqrt(compute::reduce(kernels::fn::SumOfSquares{}, x, axes));
-    }
-    Shape shape = x.shape();
-    shape[axes[0]] = 1;
-    Tensor out = Tensor::empty(shape, order, x.device(), DType::kFloat32);
-    const Tensor rows = in_layout(x, order, DType::kFloat32);
-    x.backend().along_rows({kernels::row::Length{out.data()}, out.numel(), x.size(axes[0]), 1, rows.elements()});
-    return out;
-  }();
+  const Tensor lengths = euclidean_lengths(x, axes);
   return record(lengths, {x},
                 [=](const Tensor& dy, Gradients d) { d[0].set(x * where(eq(lengths, 0), 0.0, dy / lengths)); });
 }

@@ -80,8 +80,10 @@ class Scan {
 
   void forward(const Tensor& from_input) const {
     if (h_.numel() == 0) return;
+    // With few rows, oneDNN takes twice as long over a transposed matrix.
+    const Tensor weight = h_.device().is_cuda() ? transposed(weight_) : dense(transposed(weight_));
     for (int64_t turn = 0; turn < steps_; ++turn) {
-      product_into(rows_of(gates_, time_of(turn)), before(turn, h_, first_h_), transposed(weight_), {precision_});
+      product_into(rows_of(gates_, time_of(turn)), before(turn, h_, first_h_), weight, {precision_});
       h_.backend().for_each_cell({h_.size(1), h_.size(2), job_of<false>(cell_, step_of(turn, from_input))});
     }
     if (cell_ == Cell::kLstm) rows_of(h_, steps_).copy_from(before(steps_, c_, first_c_));

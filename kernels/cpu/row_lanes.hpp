@@ -7,6 +7,12 @@
 // The two ways in which the CPU shows rows to a function of rows.hpp.
 namespace lockstep::kernels::cpu {
 
+/// Floats in a cache line.
+inline constexpr int kLine = 16;
+
+/// Into the L2 cache. Prefetches into L1 take the buffers that loads need, and are slower than none.
+inline void prefetch_line(const float* address) { __builtin_prefetch(address, 0, 2); }
+
 /// `count` rows from `first` on, with their elements in the three arrays.
 template <int Count>
 struct SomeRows {
@@ -16,6 +22,7 @@ struct SomeRows {
   int64_t first, count, length;
   const float *xs, *dys;
   float* outs;
+  int64_t ahead;  ///< From an element to its like among the rows that come later.
 
   float x(Place at) const { return xs[at.index]; }
   float dy(Place at) const { return dys[at.index]; }
@@ -33,6 +40,17 @@ struct SomeRows {
     auto values = Values::filled(0);
     std::copy_n(array + first, count, values.lanes);
     return values;
+  }
+
+  /// Keeps memory busy in every sweep: one that reads asks for later outputs, and one that writes for later inputs.
+  template <bool Writes>
+  void prefetch(int64_t index) const {
+    if constexpr (Writes) {
+      prefetch_line(xs + 3 * ahead + index);
+      prefetch_line(dys + 3 * ahead + index);
+    } else {
+      prefetch_line(outs + 2 * ahead + index);
+    }
   }
 };
 
@@ -59,9 +77,11 @@ struct LongRows : SomeRows<16> {
   Values sweep(const Term& term) const {
     const int64_t last = length - kVector;
     const auto repeated = static_cast<int>(round_up(length, kVector) - length);
-    alignas(64) float totals[kLanes][kVector] = {};
+    alignas(64) float totals[kLanes][kVector];
+    std::fill_n(totals[0], kLanes * kVector, 1.F);  // For the lanes without a row.
     for (int lane = 0; lane < count; ++lane) {
       const int64_t start = lane * length;
+      prefetch<Writes>(start + last);
       // The last vector is read first, since `out` may be an input.
       alignas(64) float ending[kVector], total[kVector];
 #pragma omp simd
@@ -70,6 +90,7 @@ struct LongRows : SomeRows<16> {
       for (int i = 0; i < kVector; ++i) total[i] = i < repeated ? Op::kIdentity : ending[i];
       for (int64_t position = 0; position < last; position += kVector) {
         asm volatile("");  // Otherwise GCC jams two turns of this loop together, and vectorises neither.
+        prefetch<Writes>(start + position);
 #pragma omp simd
         for (int i = 0; i < kVector; ++i) {
           const float value = term(Place{lane, position + i, start + position + i});
@@ -100,12 +121,14 @@ struct LongRows : SomeRows<16> {
   }
 };
 
-/// Short or strided rows, copied into (length, kLanes) tiles, with vectors across the rows.
+/// Rows that lie side by side, perhaps in a copy, with vectors across them.
 struct TiledRows : SomeRows<64> {
+  int64_t pitch;  ///< Between the elements of a row.
+
   template <class Op, class Term>
   Values reduce(Op /*op*/, const Term& term) const {
     auto totals = Values::filled(Op::kIdentity);
-    each([&](Place at) { totals[at.lane] = Op::merge(totals[at.lane], term(at)); });
+    each<false>([&](Place at) { totals[at.lane] = Op::merge(totals[at.lane], term(at)); });
     return totals;
   }
   template <class Value>
@@ -114,16 +137,17 @@ struct TiledRows : SomeRows<64> {
   }
   template <class Value>
   void write(const Value& value) const {
-    each([&](Place at) { outs[at.index] = value(at); });
+    each<true>([&](Place at) { outs[at.index] = value(at); });
   }
 
  private:
-  template <class Body>
+  template <bool Writes, class Body>
   void each(const Body& body) const {
     for (int64_t position = 0; position < length; ++position) {
       asm volatile("");  // As above.
+      for (int lane = 0; lane < kLanes; lane += kLine) prefetch<Writes>(position * pitch + lane);
 #pragma omp simd
-      for (int lane = 0; lane < kLanes; ++lane) body(Place{lane, position, position * kLanes + lane});
+      for (int lane = 0; lane < kLanes; ++lane) body(Place{lane, position, position * pitch + lane});
     }
   }
 };

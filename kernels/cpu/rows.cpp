@@ -1,5 +1,3 @@
-#include <vector>
-
 #include "lockstep/kernels/cpu/backend.hpp"
 #include "lockstep/kernels/cpu/row_lanes.hpp"
 #include "lockstep/kernels/cpu/tiling.hpp"
@@ -9,80 +7,98 @@ namespace {
 
 constexpr int64_t kTileRows = TiledRows::kLanes;
 
-/// Copies rows between one of the problem's arrays and a tile.
+/// How many elements of an array are worked on at once, within the L1 cache.
+constexpr int64_t kAtOnce = 1024;
+
+/// Copies rows between one of the problem's arrays and a (length, kTileRows) tile.
 template <bool ToTile>
-void copy_rows(const RowPass& problem, int64_t first, int64_t count, float* array, float* tile) {
+[[gnu::noinline]] void copy_rows(const RowPass& problem, int64_t first, int64_t count, float* array, float* tile) {
   const int64_t length = problem.length, inner = problem.inner;
-  const auto copy = [=](int64_t in_array, int64_t in_tile) {
-    ToTile ? tile[in_tile] = array[in_array] : array[in_array] = tile[in_tile];
-  };
-  const auto transpose = [=](auto row_length) {  // A constant length makes it a few shuffles.
-#pragma omp simd
-    for (int64_t lane = 0; lane < count; ++lane) {
-      for (int64_t i = 0; i < row_length; ++i) copy((first + lane) * row_length + i, i * kTileRows + lane);
-    }
-  };
-  vectorised([=] {
-    if (inner == 1 && length == 2) return transpose(std::integral_constant<int, 2>());
-    if (inner == 1 && length == 3) return transpose(std::integral_constant<int, 3>());
-    if (inner == 1 && length == 4) return transpose(std::integral_constant<int, 4>());
-    if (inner == 1) return transpose(length);
+  const auto copy = [](float& in_array, float& in_tile) { ToTile ? in_tile = in_array : in_array = in_tile; };
+  if (inner > 1) {
     for (int64_t done = 0; done < count;) {
       const auto [outer, column] = divide(first + done, inner);
-      const int64_t run = std::min(count - done, inner - column), start = outer * length * inner + column;
+      const int64_t run = std::min(count - done, inner - column);
       for (int64_t i = 0; i < length; ++i) {
+        float *own = array + (outer * length + i) * inner + column, *lanes = tile + i * kTileRows + done;
 #pragma omp simd
-        for (int64_t lane = 0; lane < run; ++lane) copy(start + i * inner + lane, i * kTileRows + done + lane);
+        for (int64_t lane = 0; lane < run; ++lane) copy(own[lane], lanes[lane]);
       }
       done += run;
     }
-  });
-}
-
-template <class Rows>
-void call_function(const RowFunction& function, const Rows& rows) {
-  std::visit([&](const auto& each) { vectorised([&] { std::decay_t<decltype(each)>{each}(Rows{rows}); }); }, function);
-}
-
-/// Calls the problem's function on rows [first, end), a few at a time, and then `after(first, count)` on those few.
-template <class After>
-void run_task(const RowPass& problem, int64_t first, int64_t end, const After& after) {
-  const int64_t length = problem.length;
-  if (problem.inner == 1 && length >= LongRows::kVector) {
-    constexpr int64_t kElementsAtOnce = 2048;  // Of each array, within the L1 cache.
-    const int64_t step = std::clamp<int64_t>(kElementsAtOnce / length, 1, LongRows::kLanes);
-    for (; first < end; first += step) {
-      const int64_t count = std::min(step, end - first);
-      const auto at = [&](Elements array) { return array ? array.as<float>() + first * length : nullptr; };
-      call_function(problem.function, LongRows{{first, count, length, at(problem.x), at(problem.dy), at(problem.out)}});
-      after(first, count);
-    }
     return;
   }
-  const Lanes x(length * kTileRows, 0), dy(problem.dy ? length * kTileRows : 0, 0);
-  for (; first < end; first += kTileRows) {
-    const int64_t count = std::min(kTileRows, end - first);
-    copy_rows<true>(problem, first, count, problem.x.as<float>(), x.data());
-    if (problem.dy) copy_rows<true>(problem, first, count, problem.dy.as<float>(), dy.data());
-    call_function(problem.function, TiledRows{{first, count, length, x.data(), dy.data(), x.data()}});
-    if (problem.out) copy_rows<false>(problem, first, count, problem.out.as<float>(), x.data());
-    after(first, count);
+  float* own = array + first * length;
+  const auto prefetch = [=](int64_t part) {
+    for (int64_t i = 0; i < kTileRows; i += kLine) prefetch_line(own + 2 * kAtOnce + part * kTileRows + i);
+  };
+  const auto shuffle = [=]<int Length>(std::integral_constant<int, Length>) {
+    for (int64_t i = 0; i < Length; ++i) prefetch(i);
+    vectorised([=] {
+#pragma omp simd
+      for (int64_t lane = 0; lane < count; ++lane) {
+        for (int64_t i = 0; i < Length; ++i) copy(own[lane * Length + i], tile[i * kTileRows + lane]);
+      }
+    });
+  };
+  if (length == 2) return shuffle(std::integral_constant<int, 2>());
+  if (length == 3) return shuffle(std::integral_constant<int, 3>());
+  if (length == 4) return shuffle(std::integral_constant<int, 4>());
+  for (int64_t i = 0; i < length; ++i) {
+    prefetch(i);
+#pragma GCC unroll 4
+    for (int64_t lane = 0; lane < count; ++lane) copy(own[lane * length + i], tile[i * kTileRows + lane]);
   }
 }
 
 /// Adds some rows' terms of the weight's and the bias's gradients to `sums`, which is (2, length).
 void add_terms(const RowPass& problem, Standardisation saved, int64_t first, int64_t count, float* sums) {
-  vectorised([=, length = problem.length, xs = problem.x.as<float>(), dys = problem.dy.as<float>()] {
-    for (int64_t row = first; row < first + count; ++row) {
-      const float *x = xs + row * length, *dy = dys + row * length;
-      const float mean = saved.mean[row], scale = saved.inverse_std[row];
+  const int64_t length = problem.length;
+  for (int64_t row = first; row < first + count; ++row) {
+    const float *x = problem.x.as<float>() + row * length, *dy = problem.dy.as<float>() + row * length;
+    const float mean = saved.mean[row], scale = saved.inverse_std[row];
 #pragma omp simd
-      for (int64_t i = 0; i < length; ++i) {
-        sums[i] += dy[i] * ((x[i] - mean) * scale);
-        sums[length + i] += dy[i];
-      }
+    for (int64_t i = 0; i < length; ++i) {
+      sums[i] += dy[i] * ((x[i] - mean) * scale);
+      sums[length + i] += dy[i];
     }
-  });
+  }
+}
+
+/// Calls a function on rows [begin, end), a few at a time. `sums` may be null.
+template <class Function>
+void run_task(const RowPass& problem, Function function, int64_t begin, int64_t end, float* sums) {
+  const int64_t length = problem.length, inner = problem.inner;
+  float* x = problem.x.as<float>();
+  float *dy = problem.dy ? problem.dy.as<float>() : x, *out = problem.out ? problem.out.as<float>() : x;
+  const auto finish = [&](int64_t first, int64_t count) {
+    if constexpr (std::is_same_v<Function, row::NormBackward>) {
+      if (sums != nullptr) add_terms(problem, function.saved, first, count, sums);
+    }
+  };
+  if (inner == 1 && length >= LongRows::kVector) {
+    const int64_t step = std::clamp<int64_t>(kAtOnce / length, 1, LongRows::kLanes);
+    for (int64_t first = begin; first < end; first += step) {
+      const int64_t count = std::min(step, end - first), start = first * length;
+      function(LongRows{{first, count, length, x + start, dy + start, out + start, count * length}});
+      finish(first, count);
+    }
+    return;
+  }
+  const Lanes x_tile(length * kTileRows, 0), dy_tile(length * kTileRows, 0);
+  const int64_t ahead = inner >= kAtOnce ? kTileRows : round_up(kAtOnce, length * inner);
+  for (int64_t first = begin; first < end; first += kTileRows) {
+    const auto [outer, column] = divide(first, inner);
+    const int64_t count = std::min(kTileRows, end - first), start = outer * length * inner + column;
+    const bool copies = column + kTileRows > inner;
+    if (copies) copy_rows<true>(problem, first, count, x, x_tile.data());
+    if (copies && problem.dy) copy_rows<true>(problem, first, count, dy, dy_tile.data());
+    const auto at = [=](float* array, const Lanes& tile) { return copies ? tile.data() : array + start; };
+    function(TiledRows{{first, count, length, at(x, x_tile), at(dy, dy_tile), at(out, x_tile), copies ? 0 : ahead},
+                       copies ? kTileRows : inner});
+    if (copies && problem.out) copy_rows<false>(problem, first, count, out, x_tile.data());
+    finish(first, count);
+  }
 }
 
 }  // namespace
@@ -90,19 +106,22 @@ void add_terms(const RowPass& problem, Standardisation saved, int64_t first, int
 void CpuBackend::along_rows(const RowPass& problem) {
   const int64_t rows = problem.rows(), length = problem.length;
   const auto* norm = std::get_if<row::NormBackward>(&problem.function);
-  const bool sums = norm != nullptr && norm->weight_gradient != nullptr;
-  const bool fills_tiles = sums || problem.inner > 1;  // A task's sums must be small beside its rows.
-  const int64_t rows_in_task = round_up(ceil_div(kTaskSize, length), fills_tiles ? kTileRows : 1);
+  const bool has_sums = norm != nullptr && norm->weight_gradient != nullptr;
+  // Tiles are to be full, and a task's sums small beside its rows.
+  const bool takes_many = has_sums || problem.inner > 1 || length < LongRows::kVector;
+  const int64_t rows_in_task = round_up(ceil_div(kTaskSize, length), takes_many ? kTileRows : 1);
   const int64_t tasks = ceil_div(rows, rows_in_task);
-  const Buffer buffer = allocator().allocate(sums ? tasks * 2 * length * int64_t{sizeof(float)} : 0);
+  const Buffer buffer = allocator().allocate(has_sums ? tasks * 2 * length * int64_t{sizeof(float)} : 0);
   auto* partials = reinterpret_cast<float*>(buffer.get());
-  parallel_for(tasks, [&](int64_t task) {
-    if (sums) std::fill_n(partials + task * 2 * length, 2 * length, 0.F);
-    run_task(problem, task * rows_in_task, std::min(rows, (task + 1) * rows_in_task), [&](int64_t row, int64_t count) {
-      if (sums) add_terms(problem, norm->saved, row, count, partials + task * 2 * length);
+  const auto run_function = [&](const auto& function) {
+    parallel_simd(tasks, [&](int64_t task) {
+      float* sums = has_sums ? partials + task * 2 * length : nullptr;
+      if (has_sums) std::fill_n(sums, 2 * length, 0.F);
+      run_task(problem, function, task * rows_in_task, std::min(rows, (task + 1) * rows_in_task), sums);
     });
-  });
-  if (!sums) return;
+  };
+  std::visit(run_function, problem.function);
+  if (!has_sums) return;
   Tiling::fold_rows<fn::Sum>(partials, tasks, 2 * length);
   std::copy_n(partials, length, norm->weight_gradient);
   std::copy_n(partials + length, length, norm->bias_gradient);
