@@ -155,6 +155,48 @@ void add_windows() {
   });
 }
 
+/// Forward and backward, for an op whose result has the shape of `x`. It is given a parameter for each of `shapes`.
+template <class Op>
+std::function<void()> there_and_back(const Tensor& x, const std::vector<Shape>& shapes, Op op) {
+  std::vector<Tensor> parameters;
+  parameters.reserve(shapes.size());
+  for (const Shape& shape : shapes)
+    parameters.push_back(random_uniform(shape, -0.1, 0.1).to(device()).set_requires_grad());
+  const Tensor dy = x.clone(), leaf = Tensor::zeros({}, device()).set_requires_grad();
+  return [=] {
+    const Tensor input = autograd::record(x, {leaf}, [](const Tensor&, autograd::Gradients) {});
+    autograd::BackwardPass(op(input, parameters)).run(dy);
+  };
+}
+
+/// Rows pass memory twice forward and three times backward. Groups need three and five passes, as BatchNorm does.
+void add_row_kernels() {
+  add("rows/softmax", [] {
+    const Tensor x = noise({batch() * 768, 1000}, DType::kFloat32);
+    return Job{there_and_back(x, {}, [](const Tensor& in, const auto&) { return softmax(in, 1); }), 5 * x.bytes()};
+  });
+  add("rows/layer_norm", [] {
+    const Tensor x = noise({batch() * 1024, 768});
+    const auto op = [](const Tensor& in, const auto& w) { return layer_norm(in, {768}, w[0], w[1]); };
+    return Job{there_and_back(x, {{768}, {768}}, op), 5 * x.bytes()};
+  });
+  add("rows/group_norm", [] {
+    const Tensor x = activations();
+    const auto op = [](const Tensor& in, const auto& w) { return group_norm(in, 32, w[0], w[1]); };
+    return Job{there_and_back(x, {{256}, {256}}, op), 8 * x.bytes()};
+  });
+  add("matmul/attention", [] {  // A ViT's. Backward has five products, with the one that it repeats.
+    const Tensor x = transpose(contiguous(noise({batch() / 4, 197, 12, 64})), 1, 2);
+    const auto op = [](const Tensor& in, const auto&) { return scaled_dot_product_attention(in, in, in); };
+    return Job{there_and_back(x, {}, op), 0, 7 * 2 * x.numel() * 197};
+  });
+  add("matmul/lstm", [] {
+    const Tensor x = contiguous(noise({50, batch(), 256}));
+    const auto op = [](const Tensor& in, const auto& w) { return recurrent(Cell::kLstm, in, {}, w)[0]; };
+    return Job{there_and_back(x, {{1024, 256}, {1024, 256}, {1024}, {1024}}, op), 0, 6 * 2 * x.numel() * 1024};
+  });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -165,6 +207,7 @@ int main(int argc, char** argv) {
   add("fused/norm_relu", [] { return batch_norm(kernels::fn::Relu{}, 0); });
   add("fused/norm_softplus_dropout", [] { return batch_norm(kernels::fn::Softplus{}, 0.1); });
   add("pool/max_2x2", [] { return over_activations(1.25, [](const Tensor& x) { max_pool(x, 2); }); });
+  add_row_kernels();
   add("cross_entropy", cross_entropies);
   add("update/adam", adam);
   add("matmul/aracena_mlp", [] { return product(3584, 5313, 1024); });
