@@ -16,8 +16,7 @@ Tensor xavier_uniform(int64_t rows, int64_t columns) {
 
 std::vector<Tensor> thirds(const Tensor& x, int axis) {
   if (!x.defined()) return {x, x, x};
-  const int64_t size = x.size(axis) / 3;
-  return {slice(x, axis, 0, size), slice(x, axis, size, 2 * size), slice(x, axis, 2 * size, 3 * size)};
+  return split(x, std::vector<int64_t>(3, x.size(axis) / 3), axis);
 }
 
 Tensor additive(const Tensor& mask) {

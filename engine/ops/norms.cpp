@@ -157,7 +157,7 @@ Tensor vector_norm(const Tensor& x, double order, const Dims& axes, bool keep_di
   // Zeros are kept from the powers, whose slopes are infinite there.
   const auto power = [](const Tensor& base, double exponent) {
     const Tensor is_zero = eq(base, 0);
-    return where(is_zero, std::pow(0.0, exponent), exp(log(where(is_zero, 1.0, base)) * exponent));
+    return where(is_zero, std::pow(0.0, exponent), pow(where(is_zero, 1.0, base), exponent));
   };
   return power(sum(power(abs(cast(x, DType::kFloat32)), order), axes, keep_dims), 1 / order);
 }

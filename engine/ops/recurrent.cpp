@@ -169,7 +169,7 @@ std::vector<Tensor> recurrent(Cell cell, const Tensor& x, const std::vector<Tens
   const auto first_state = [&](int64_t which, int64_t index) {
     if (which >= sizes.states) return Tensor();
     if (state.empty()) return Tensor::zeros(sizes.one_state, x.device());
-    return dense(reshape(slice(state[which], 0, index, index + 1), sizes.one_state));
+    return dense(select(state[which], 0, index));
   };
   Tensor sequence = options.batch_first ? transpose(x, 0, 1) : x;
   const int64_t steps = sequence.size(0);
@@ -189,9 +189,10 @@ std::vector<Tensor> recurrent(Cell cell, const Tensor& x, const std::vector<Tens
       const Tensor all = Scan::run(
           cell, direction == 1,
           {dense(from_input), dense(own[kStateWeight]), dense(bias), first_state(0, index), first_state(1, index)});
-      outputs.push_back(cell == Cell::kLstm ? slice(all, 0, 0, steps) : all);
-      last_h.push_back(slice(all, 0, last, last + 1));
-      last_c.push_back(slice(all, 0, steps, steps + 1));
+      const std::vector<Tensor> parts = cell == Cell::kLstm ? split(all, {steps, 1}) : std::vector{all};
+      outputs.push_back(parts[0]);
+      last_h.push_back(slice(parts[0], 0, last, last + 1));
+      if (cell == Cell::kLstm) last_c.push_back(parts[1]);
     }
     sequence = options.bidirectional ? concat(outputs, 2) : outputs[0];
   }

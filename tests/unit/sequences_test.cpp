@@ -32,7 +32,8 @@ StateDict results_of(const Op& op, const Inputs& values) {
   Inputs inputs;
   for (const Tensor& value : values) inputs.push_back(value.detach().set_requires_grad());
   const Tensor y = op(inputs);
-  sum(exp(y * 0.5)).backward();
+  Generator random(4);
+  sum(y * random_uniform(y.shape(), -1, 1, random)).backward();
   StateDict results{{"output", y}};
   for (size_t i = 0; i < inputs.size(); ++i) results["gradient " + std::to_string(i)] = inputs[i].grad();
   return results;
@@ -63,7 +64,7 @@ Tensor plain_attention(const Tensor& q, const Tensor& k, const Tensor& v, const 
 }
 
 Tensor causal_bias(int64_t queries, int64_t keys, Device device = {}) {
-  return log(cast(tril(Tensor::full({queries, keys}, 1, device), 0), DType::kFloat32));
+  return log(tril(Tensor::full({queries, keys}, 1, device), 0));
 }
 
 BatchContext context_of(const std::vector<int64_t>& places, Device device = {}) {
