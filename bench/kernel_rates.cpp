@@ -160,8 +160,9 @@ template <class Op>
 std::function<void()> there_and_back(const Tensor& x, const std::vector<Shape>& shapes, Op op) {
   std::vector<Tensor> parameters;
   parameters.reserve(shapes.size());
-  for (const Shape& shape : shapes)
+  for (const Shape& shape : shapes) {
     parameters.push_back(random_uniform(shape, -0.1, 0.1).to(device()).set_requires_grad());
+  }
   const Tensor dy = x.clone(), leaf = Tensor::zeros({}, device()).set_requires_grad();
   return [=] {
     const Tensor input = autograd::record(x, {leaf}, [](const Tensor&, autograd::Gradients) {});

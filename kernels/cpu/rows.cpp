@@ -1,4 +1,5 @@
 #include "lockstep/kernels/cpu/backend.hpp"
+#include "lockstep/kernels/cpu/blocks.hpp"
 #include "lockstep/kernels/cpu/row_lanes.hpp"
 #include "lockstep/kernels/cpu/tiling.hpp"
 
@@ -14,41 +15,34 @@ constexpr int64_t kAtOnce = 1024;
 template <bool ToTile>
 [[gnu::noinline]] void copy_rows(const RowPass& problem, int64_t first, int64_t count, float* array, float* tile) {
   const int64_t length = problem.length, inner = problem.inner;
-  const auto copy = [](float& in_array, float& in_tile) { ToTile ? in_tile = in_array : in_array = in_tile; };
   if (inner > 1) {
     for (int64_t done = 0; done < count;) {
       const auto [outer, column] = divide(first + done, inner);
       const int64_t run = std::min(count - done, inner - column);
-      for (int64_t i = 0; i < length; ++i) {
-        float *own = array + (outer * length + i) * inner + column, *lanes = tile + i * kTileRows + done;
-#pragma omp simd
-        for (int64_t lane = 0; lane < run; ++lane) copy(own[lane], lanes[lane]);
-      }
+      const Block in_array{{array + outer * length * inner + column}, inner, 1}, in_tile{{tile + done}, kTileRows, 1};
+      copy_block(ToTile ? in_array : in_tile, ToTile ? in_tile : in_array, {length, run});
       done += run;
     }
     return;
   }
   float* own = array + first * length;
-  const auto prefetch = [=](int64_t part) {
-    for (int64_t i = 0; i < kTileRows; i += kLine) prefetch_line(own + 2 * kAtOnce + part * kTileRows + i);
-  };
+  for (int64_t i = 0; i < count * length; i += kLine) prefetch_line(own + 2 * kAtOnce + i);
   const auto shuffle = [=]<int Length>(std::integral_constant<int, Length>) {
-    for (int64_t i = 0; i < Length; ++i) prefetch(i);
     vectorised([=] {
 #pragma omp simd
       for (int64_t lane = 0; lane < count; ++lane) {
-        for (int64_t i = 0; i < Length; ++i) copy(own[lane * Length + i], tile[i * kTileRows + lane]);
+        for (int64_t i = 0; i < Length; ++i) {
+          float &in_array = own[lane * Length + i], &in_tile = tile[i * kTileRows + lane];
+          ToTile ? in_tile = in_array : in_array = in_tile;
+        }
       }
     });
   };
   if (length == 2) return shuffle(std::integral_constant<int, 2>());
   if (length == 3) return shuffle(std::integral_constant<int, 3>());
   if (length == 4) return shuffle(std::integral_constant<int, 4>());
-  for (int64_t i = 0; i < length; ++i) {
-    prefetch(i);
-#pragma GCC unroll 4
-    for (int64_t lane = 0; lane < count; ++lane) copy(own[lane * length + i], tile[i * kTileRows + lane]);
-  }
+  if (ToTile) return copy_block({{own}, 1, length}, {{tile}, kTileRows, 1}, {length, count});
+  copy_block({{tile}, 1, kTileRows}, {{own}, length, 1}, {count, length});
 }
 
 /// Adds some rows' terms of the weight's and the bias's gradients to `sums`, which is (2, length).
