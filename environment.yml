@@ -27,6 +27,7 @@ dependencies:
   - libjpeg-turbo
   - libpng
   - libtiff
+  - libzip
   - laszip
   - gtest
   - benchmark

@@ -50,6 +50,7 @@ lockstep_find_library(lockstep::dnnl oneapi/dnnl/dnnl.hpp dnnl)
 lockstep_find_library(lockstep::xxhash xxhash.h xxhash)
 lockstep_find_library(lockstep::deflate libdeflate.h deflate)
 lockstep_find_library(lockstep::lzf liblzf/lzf.h lzf)
+lockstep_find_library(lockstep::zip zip.h zip)  # Its package on Debian demands its programs too.
 
 # iconv is in the C library, but where GNU libiconv is installed, as under conda, its header renames the functions.
 lockstep_look_for(ICONV iconv.h iconv)

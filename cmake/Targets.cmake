@@ -43,7 +43,7 @@ target_compile_definitions(lockstep_host PRIVATE LOCKSTEP_VERSION="${PROJECT_VER
 target_link_libraries(lockstep_host PRIVATE lockstep::dnnl OpenMP::OpenMP_CXX MPI::MPI_CXX HDF5::HDF5 Threads::Threads
                                             nlohmann_json::nlohmann_json CLI11::CLI11 lockstep::xxhash)
 target_link_libraries(lockstep_host PRIVATE tomlplusplus::tomlplusplus JPEG::JPEG PNG::PNG TIFF::TIFF ZLIB::ZLIB)
-target_link_libraries(lockstep_host PRIVATE lockstep::deflate lockstep::lzf Boost::headers
+target_link_libraries(lockstep_host PRIVATE lockstep::deflate lockstep::lzf lockstep::zip Boost::headers
                                             $<TARGET_NAME_IF_EXISTS:lockstep::iconv>)
 target_include_directories(lockstep_host SYSTEM PRIVATE ${UTF8CPP_INCLUDE_DIR})
 

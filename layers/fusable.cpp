@@ -23,6 +23,10 @@ BatchNorm::BatchNorm(int64_t channels, const BatchNormOptions& options) {
   add_statistics(norm_.statistics);
 }
 
+BatchNorm::BatchNorm(std::shared_ptr<RunningStatistics> statistics) : norm_{.statistics = std::move(statistics)} {
+  track_statistics(norm_.statistics);
+}
+
 void BatchNorm::configure(FusedOptions& options) const {
   options.norm = norm_;
   options.norm->training = is_training();

@@ -31,6 +31,8 @@ struct BatchNormOptions {
 class BatchNorm : public Fusable {
  public:
   explicit BatchNorm(int64_t channels, const BatchNormOptions& options = {});
+  /// With no tensors of its own: another module saves those of `statistics`, and supplies any weight and bias.
+  explicit BatchNorm(std::shared_ptr<RunningStatistics> statistics);
 
   Stage stage() const override { return Stage::kNorm; }
   void configure(FusedOptions& options) const override;

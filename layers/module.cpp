@@ -82,7 +82,9 @@ void Module::freeze(const std::string& pattern) {
   for (const Tensor& tensor : parameters_matching(pattern)) tensor.set_requires_grad(false);
   for_each_module([](Module& module) {
     const auto is_trained = [](const auto& entry) { return entry.second.requires_grad(); };
-    if (module.statistics_ && std::ranges::none_of(module.tensors_, is_trained)) module.keeps_statistics_ = true;
+    if (module.statistics_ && !module.tensors_.empty() && std::ranges::none_of(module.tensors_, is_trained)) {
+      module.keeps_statistics_ = true;
+    }
   });
 }
 
@@ -129,7 +131,7 @@ void Module::add_statistics(std::shared_ptr<RunningStatistics> statistics) {
   add_buffer("running_mean", statistics->mean);
   add_buffer("running_var", statistics->variance);
   add_buffer("num_batches_tracked", statistics->batches);
-  statistics_ = std::move(statistics);
+  track_statistics(std::move(statistics));
 }
 
 void Module::require_new_name(const std::string& name) const {

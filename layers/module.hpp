@@ -68,6 +68,8 @@ class Module {
   /// State that is saved and moved with the module, but not trained.
   Tensor add_buffer(std::string name, const Tensor& values);
   void add_statistics(std::shared_ptr<RunningStatistics> statistics);
+  /// Has the optimizer keep them up, without giving their tensors names.
+  void track_statistics(std::shared_ptr<RunningStatistics> statistics) { statistics_ = std::move(statistics); }
 
   /// The reference stays valid when this module is moved.
   template <std::derived_from<Module> M>

@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <utility>
+
+#include "lockstep/engine/layout.hpp"
+#include "lockstep/importer/aten/table.hpp"
+#include "lockstep/importer/passes/passes.hpp"
+
+namespace lockstep::importer {
+namespace {
+
+namespace fn = kernels::fn;
+
+/// Those that the fused op can apply.
+std::optional<kernels::Activation> activation_of(const Node& node) {
+  if (node.name == "relu") return fn::Relu{};
+  if (node.name == "silu") return fn::Silu{static_cast<float>(node["factor"].real())};
+  if (node.name == "hardswish") return fn::Hardswish{};
+  if (node.name == "relu6" || (node.name == "hardtanh" && node["min_val"].is(0) && node["max_val"].is(6)))
+    return fn::Relu6{};
+  if (node.name == "softplus" && node["beta"].is(1) && node["threshold"].is(20)) return fn::Softplus{};
+  if (node.name == "leaky_relu" && node["negative_slope"].is_number()) {
+    return fn::LeakyRelu{static_cast<float>(node["negative_slope"].real())};
+  }
+  if (node.name != "gelu") return std::nullopt;
+  return node["approximate"].text() == "tanh" ? kernels::Activation(fn::GeluTanh{}) : fn::Gelu{};
+}
+
+class Fuser {
+ public:
+  explicit Fuser(Program& program) : program_(program), uses_(program.count_uses()), reader_(uses_.size()) {
+    for (Node& node : program.nodes) {
+      for (const Id id : node.inputs()) reader_[id] = &node;
+    }
+  }
+
+  /// The fused node takes the place of the last that it stands for, where all its inputs are ready.
+  void fuse_from(Node* node) {
+    if (fused_.contains(node)) return;
+    if (node->name == "batch_norm") {
+      if (Node* next = sole_reader(*node); next != nullptr && adds_residual(*next)) {
+        node->set("residual", (*next)[next->id_of("self") == node->outputs[0] ? "other" : "self"]);
+        node = replace(next, node);
+      }
+      Node* next = sole_reader(*node);
+      if (const auto activation = next != nullptr ? activation_of(*next) : std::nullopt) {
+        node->activation = *activation;
+        node = replace(next, node);
+      }
+    }
+    Node* next = sole_reader(*node);
+    if (next == nullptr || next->name != "dropout" || program_.values[next->outputs.at(0)].batch_axis() != 0) return;
+    if (node->name == "batch_norm") {
+      node->set("p", (*next)["p"]);
+      replace(next, node);
+    } else if (const auto activation = activation_of(*node)) {
+      next->activation = *activation;
+      next->set("self", (*node)["self"]);
+    }
+  }
+
+ private:
+  Node* sole_reader(const Node& node) const {
+    if (node.outputs.size() != 1 || uses_[node.outputs[0]] != 1) return nullptr;
+    Node* reader = reader_[node.outputs[0]];
+    return reader != nullptr && reader->has_gradient == node.has_gradient ? reader : nullptr;
+  }
+
+  bool adds_residual(const Node& node) const {
+    const auto a = node.id_of("self"), b = node.id_of("other");
+    if (node.name != "add" || !node["alpha"].is(1) || !a || !b) return false;
+    const Meta &left = program_.values[*a], &right = program_.values[*b];
+    return left.shape == right.shape && left.sizes == right.sizes && left.dtype == right.dtype;
+  }
+
+  Node* replace(Node* later, Node* earlier) {
+    earlier->outputs = later->outputs;
+    *later = std::exchange(*earlier, {});
+    fused_.insert(later);
+    return later;
+  }
+
+  Program& program_;
+  std::vector<int> uses_;
+  std::vector<Node*> reader_;
+  std::set<const Node*> fused_;
+};
+
+/// Later nodes read what an op that changes nothing was given.
+void bypass_aliases(Program& program) {
+  std::map<Id, Value> sources;
+  for (Node& node : program.nodes) {
+    for (Node::Argument& argument : node.arguments) {
+      argument.value = argument.value.map([&](const Value& each) {
+        const auto found = each.as<Reference>() != nullptr ? sources.find(each.as<Reference>()->id) : sources.end();
+        return found != sources.end() ? found->second : each;
+      });
+    }
+    if (node.name == "alias" && node.has_gradient) sources[node.outputs.at(0)] = node["self"];
+  }
+}
+
+/// Finds x * sigmoid(x), and x * sigmoid(1.702 * x), as Enformer and CLIP write GELU.
+void name_gated_units(Program& program) {
+  std::map<Id, const Node*> makers;
+  const auto made_by = [&](std::optional<Id> id, std::string_view name, const Node& reader) {
+    const Node* maker = id && makers.contains(*id) ? makers[*id] : nullptr;
+    return maker != nullptr && maker->name == name && maker->has_gradient == reader.has_gradient ? maker : nullptr;
+  };
+  for (Node& node : program.nodes) {
+    for (const auto& [plain, gated] : {std::pair("self", "other"), std::pair("other", "self")}) {
+      const Node* gate = node.name == "mul" ? made_by(node.id_of(gated), "sigmoid", node) : nullptr;
+      if (gate == nullptr) continue;
+      const Node* scale = made_by(gate->id_of("self"), "mul", node);
+      if (gate->id_of("self") == node.id_of(plain)) {
+        node = make_node("silu", {{"self", node[plain]}}, node);
+      } else if (scale != nullptr && scale->id_of("self") == node.id_of(plain) && (*scale)["other"].is_number()) {
+        node = make_node("silu", {{"self", node[plain]}, {"factor", (*scale)["other"]}}, node);
+      }
+    }
+    for (const Id id : node.outputs) makers[id] = &node;
+  }
+}
+
+/// As attention takes its queries, keys and values from one tensor. Each selection's gradient would be of full size.
+void join_selections(Program& program) {
+  std::map<std::tuple<Id, int64_t, bool>, std::vector<Node*>> selections;
+  for (Node& node : program.nodes) {
+    const auto source = node.id_of("self");
+    if (node.name == "select" && source && node["index"].is_number()) {
+      selections[{*source, node["dim"].integer(), node.has_gradient}].push_back(&node);
+    }
+  }
+  for (const auto& [key, nodes] : selections) {
+    const Meta& source = program.values[std::get<0>(key)];
+    const int axis = resolve_axis("select", std::get<1>(key), source.shape);
+    if (source.sizes[axis] != Size::kFixed || source.shape[axis] != std::ssize(nodes)) continue;
+    std::map<int64_t, Id> parts;
+    for (const Node* node : nodes) parts[(*node)["index"].integer()] = node->outputs.at(0);
+    if (parts.size() != nodes.size() || parts.begin()->first != 0) continue;
+    Node all = make_node("unbind", {{"self", (*nodes[0])["self"]}, {"dim", int64_t{axis}}}, *nodes[0]);
+    all.outputs.clear();
+    for (const auto& [index, id] : parts) all.outputs.push_back(id);
+    for (Node* node : nodes) *node = {};
+    *nodes[0] = all;
+  }
+}
+
+/// A dropout takes its input as it probably lies, which spares a copy.
+void choose_layouts(Program& program) {
+  std::vector<bool> channels_last(program.values.size());
+  for (Node& node : program.nodes) {
+    const bool follows = (node.kind() == Kind::kPlain || node.kind() == Kind::kRandom) && node.name != "linear";
+    node.channels_last = node.kind() == Kind::kSpatial ||
+                         (follows && std::ranges::any_of(node.inputs(), [&](Id id) { return channels_last[id]; }));
+    for (const Id id : node.outputs) channels_last[id] = node.channels_last;
+  }
+}
+
+}  // namespace
+
+void fuse(Program& program) {
+  bypass_aliases(program);
+  name_gated_units(program);
+  remove_dead_nodes(program);
+  Fuser fuser(program);
+  for (Node& node : program.nodes) fuser.fuse_from(&node);
+  join_selections(program);
+  remove_dead_nodes(program);
+  choose_layouts(program);
+}
+
+}  // namespace lockstep::importer
