@@ -10,6 +10,7 @@ int main(int argc, char** argv) {
   double dropout = 0.1;
   app.flags().group("Model");
   app.flags().number("--dropout", dropout, {0, 1}, "After each convolution");
+  app.accept_archives({"--dropout"});
 
   return app.run(argc, argv, [&](int64_t inputs, int64_t targets) {
     return std::make_unique<models::AracenaCnn>(inputs, targets, dropout);

@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
   app.flags().group("Model");
   app.flags().list("--hidden", hidden, {1, 1 << 20}, "none", "The widths of the layers; none is a linear model");
   app.flags().number("--dropout", dropout, {0, 1}, "After each of them");
+  app.accept_archives({"--hidden", "--dropout"});
   app.remember({"--hidden"});
 
   return app.run(argc, argv, [&](int64_t inputs, int64_t targets) {

@@ -16,13 +16,18 @@ int main(int argc, char** argv) {
   double dropout = 0;
   app.flags().group("Model");
   app.flags().number("--dropout", dropout, {0, 0}, "This model has none");
+  app.accept_archives({"--dropout"});
 
   return app.run(argc, argv, [&] {
-    const data::images::Splits images = app.open_images({.recipe = data::images::kMnist, .labelled = false});
-    models::Autoencoder model(images.validation->input().shape.product());
-    if (app.predicting()) return app.predict({model, *images.validation});
+    auto imported = load_imported(app);
+    const data::images::Splits images =
+        app.open_images_for(imported.get(), {.recipe = data::images::kMnist, .labelled = false});
+    std::unique_ptr<nn::Module> model = std::move(imported);
+    if (!model) model = std::make_unique<models::Autoencoder>(images.validation->input().shape.product());
+    if (app.predicting()) return app.predict({*model, *images.validation});
     const auto train = data::reconstruction(images.train), validation = data::reconstruction(images.validation);
     const Picture picture = report::reconstruction_picture(validation->input().shape);
-    app.train({.model = model, .loss = mse_loss, .train = *train, .validation = validation.get(), .picture = &picture});
+    app.train(
+        {.model = *model, .loss = mse_loss, .train = *train, .validation = validation.get(), .picture = &picture});
   });
 }

@@ -6,7 +6,7 @@
 #include "lockstep/kernels/text.hpp"
 #include "lockstep/layers/models/dgcnn.hpp"
 #include "lockstep/layers/models/ocnn.hpp"
-#include "lockstep/train/cli/app.hpp"
+#include "lockstep/train/cli/imported.hpp"
 #include "lockstep/train/metrics/regression.hpp"
 #include "lockstep/train/report/pictures.hpp"
 
@@ -40,7 +40,8 @@ void add_flags(Flags& flags, Settings& settings) {
   flags.choice("--split", settings.split, points::kSplitNames,
                "The plots to --predict; otherwise test, val or train, the first that has any");
   flags.group("Model");
-  flags.choice("--model", settings.model, {"dgcnn", "ocnn"}, "On the points, or on their octree");
+  flags.choice("--model", settings.model, {"dgcnn", "ocnn"},
+               "On the points, or on their octree; a .pt2 file is a PyTorch model");
   flags.number("--k", settings.dgcnn.k, {1}, "DGCNN's neighbours of a point");
   flags.number("--dropout", settings.dgcnn.dropout, {0, 1}, "In DGCNN's dense layers");
 }
@@ -78,10 +79,31 @@ points::Inventory take_inventory(App& app, Settings& settings) {
   return inventory;
 }
 
-std::unique_ptr<models::Regressor> make_model(const Settings& settings) {
+std::unique_ptr<models::Regressor> make_built_in(const Settings& settings) {
   if (settings.model == Model::kOcnn) return std::make_unique<models::Ocnn>(std::ssize(points::kParts));
   if (settings.dgcnn.k > settings.points) fail("--k {} is more than --points {}", settings.dgcnn.k, settings.points);
   return std::make_unique<models::Dgcnn>(std::ssize(points::kParts), settings.dgcnn);
+}
+
+struct Learner {
+  std::unique_ptr<nn::Module> model;
+  Loss loss;
+};
+
+/// A PyTorch model has no place for the targets' scale, so it answers in their units. Its loss is still of z-scores.
+Learner make_learner(App& app, const Settings& settings, const points::Inventory& inventory) {
+  const Shape parts = {std::ssize(points::kParts)};
+  if (auto imported = load_imported(app)) {
+    require_fit(*imported, {3, settings.points}, parts);
+    if (app.predicting()) return {std::move(imported)};
+    const Tensor scale = Tensor::from(inventory.deviations, parts, app.world().device());
+    return {std::move(imported),
+            [scale](const Tensor& x, const Tensor& y) { return summed_mse_loss(x / scale, y / scale); }};
+  }
+  auto model = make_built_in(settings);
+  if (!app.predicting()) model->set_scale(inventory.means, inventory.deviations);
+  const Loss loss = [&own = *model](const Tensor& output, const Tensor& target) { return own.loss(output, target); };
+  return {std::move(model), loss};
 }
 
 }  // namespace
@@ -97,11 +119,12 @@ int main(int argc, char** argv) {
            .schedule = {optim::ScheduleKind::kCosineRestarts}});
   Settings settings;
   add_flags(app.flags(), settings);
+  app.accept_archives({"--k", "--dropout"});
   app.remember({"--model", "--points", "--k"});
 
   return app.run(argc, argv, [&] {
     const points::Inventory inventory = take_inventory(app, settings);
-    const auto model = make_model(settings);
+    const auto [model, loss] = make_learner(app, settings, inventory);
     const auto open = [&](points::Split split, int64_t cache_bytes) {
       const auto depth = settings.model == Model::kOcnn ? std::optional(models::Ocnn::kDepth) : std::nullopt;
       const points::Options options{settings.points, depth, settings.workers.value_or(app.world().node().cores),
@@ -112,11 +135,9 @@ int main(int argc, char** argv) {
     if (app.predicting()) return app.predict({*model, *open(settings.split, 0)});
 
     app.name_outputs("parts", points::kParts);
-    model->set_scale(inventory.means, inventory.deviations);
     const int64_t quarter = app.cache_bytes() / 4;
     const auto train = open(points::kTrain, 3 * quarter), validation = open(points::kValidation, quarter);
     const auto test = open(points::kTest, 0);
-    const auto loss = [&](const Tensor& output, const Tensor& target) { return model->loss(output, target); };
     const PartsAndTotal metric(points::kParts), test_metric(points::kParts, "test_");
     const Picture picture = report::parts_picture(points::kParts, "Mg/ha");
     app.train({*model, loss, *train, validation.get(), &metric, test.get(), &test_metric, &picture});

@@ -5,7 +5,7 @@
 #include "lockstep/data/voxels/folds.hpp"
 #include "lockstep/kernels/error.hpp"
 #include "lockstep/layers/models/small.hpp"
-#include "lockstep/train/cli/app.hpp"
+#include "lockstep/train/cli/imported.hpp"
 
 using namespace lockstep;
 namespace voxels = data::voxels;
@@ -44,12 +44,20 @@ voxels::FoldFile open_file(App& app, voxels::Options options) {
   return voxels::FoldFile(options);
 }
 
+std::unique_ptr<nn::Module> make_model(App& app, const Shape& voxels, int64_t classes, double dropout = 0) {
+  auto imported = load_imported(app);
+  if (!imported) return std::make_unique<models::LidarCnn>(voxels[0], classes, dropout);
+  require_fit(*imported, voxels, std::nullopt);
+  expect_raw_output(app, *imported, "logits");
+  return imported;
+}
+
 void predict(App& app, const voxels::FoldFile& file) {
   if (file.folds().size() > 1)
     fail("weights belong to one fold; say which with --folds, as in --folds {}", file.folds()[0]);
   const auto samples = file.test_inputs(file.folds()[0]);
-  models::LidarCnn model(samples->input().shape[0], app.initial_length("fc2.bias").value_or(1));
-  app.predict({model, *samples});
+  const auto model = make_model(app, samples->input().shape, app.initial_length("fc2.bias").value_or(1));
+  app.predict({*model, *samples});
 }
 
 }  // namespace
@@ -62,20 +70,22 @@ int main(int argc, char** argv) {
           {.batch_size = 100, .step = {.optimizer = OptimizerKind::kSgd}, .schedule = {optim::ScheduleKind::kPlateau}});
   Settings settings;
   add_flags(app.flags(), settings);
+  app.accept_archives({"--classes", "--dropout"});
 
   return app.run(argc, argv, [&] {
+    if (const auto imported = load_imported(app)) settings.data.classes = classes_of(*imported);
     const voxels::FoldFile file = open_file(app, settings.data);
     if (app.predicting()) return predict(app, file);
     const int64_t classes = file.check();
     const Confusion confusion(classes);  // On the validation data too, if --monitor may want it.
     const auto run_fold = [&](int64_t number, const CrossValidation::Train& train) {
       const voxels::Fold fold = file.open(number);
-      models::LidarCnn model(fold.train->input().shape[0], classes, settings.dropout);
+      const auto model = make_model(app, fold.train->input().shape, classes, settings.dropout);
       const Tensor weights = Tensor::from(fold.class_weights, {classes}, app.world().device());
       const auto loss = [&](const Tensor& logits, const Tensor& labels) {
         return cross_entropy(logits, labels, weights);
       };
-      train({.model = model,
+      train({.model = *model,
              .train = *fold.train,
              .validation = fold.validation.get(),
              .test = fold.test.get(),

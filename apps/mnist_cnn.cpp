@@ -15,9 +15,13 @@ int main(int argc, char** argv) {
   double dropout = 0.4;
   app.flags().group("Model");
   app.flags().number("--dropout", dropout, {0, 1}, "Before the last layer");
+  app.accept_archives({"--dropout"});
 
   return app.run(argc, argv, [&] {
-    const data::images::Splits images = app.open_images({.recipe = data::images::kMnist, .classes = 10});
+    const auto imported = load_imported(app);
+    const data::images::Splits images =
+        app.open_images_for(imported.get(), {.recipe = data::images::kMnist, .classes = 10});
+    if (imported) return app.classify(*imported, images, Accuracy());
     if (const Shape shape = images.validation->input().shape; shape != Shape{1, 28, 28}) {
       fail("--data has images of shape {}, but this model needs (1, 28, 28); resnet takes any", shape.str());
     }

@@ -24,8 +24,8 @@ struct Regime {
   std::vector<int64_t> milestones;
 };
 
-Regime regime_of(const models::ResNet::Plan& plan) {
-  if (plan.small_images) return {images::kCifar, 200, 128, 4e-4, 0, {91, 136, 182}};
+Regime regime_of(bool small_images) {
+  if (small_images) return {images::kCifar, 200, 128, 4e-4, 0, {91, 136, 182}};
   return {images::kImageNet, 90, 256, 1e-4, 5, {30, 60, 80}};
 }
 
@@ -38,6 +38,15 @@ void adopt(const Regime& regime, App& app) {
   flags.unless_given("--weight-decay", options.step.weight_decay, regime.weight_decay);
   flags.unless_given("--warmup-epochs", options.schedule.warmup_epochs, regime.warmup_epochs);
   flags.unless_given("--milestones", options.schedule.milestones, regime.milestones);
+}
+
+/// It is trained as the nets for images of its size are.
+void classify_with(importer::Model& model, ImageApp& app) {
+  constexpr int64_t kLargestSmallSide = 64;
+  const Shape& image = model.inputs()[0].shape;
+  const Regime regime = regime_of(!image.empty() && image.back() > 0 && image.back() <= kLargestSmallSide);
+  adopt(regime, app);
+  app.classify(model, app.open_images_for(&model, {.recipe = regime.recipe}), Accuracy(5));
 }
 
 }  // namespace
@@ -56,15 +65,17 @@ int main(int argc, char** argv) {
   std::vector<std::string> names(kDepths.size());
   for (size_t i = 0; i < names.size(); ++i) names[i] = "resnet" + std::to_string(kDepths[i]);
   app.flags().group("Model");
-  app.flags().choice("--model", model, names, "20 and 56 are for 32 x 32 images");
+  app.flags().choice("--model", model, names, "20 and 56 are for 32 x 32 images; a .pt2 file is a PyTorch model");
   app.flags().number("--classes", classes, {1, 1 << 24}, "Otherwise --init decides, or else the data");
   app.flags().number("--dropout", dropout, {0, 0}, "These models have none");
+  app.accept_archives({"--classes", "--dropout"});
   app.remember({"--model"});
 
   return app.run(argc, argv, [&] {
+    if (const auto imported = load_imported(app)) return classify_with(*imported, app);
     if (!app.has_data()) app.flags().unless_given("--model", model, Model::k20);
     const auto plan = models::ResNet::Plan::of_depth(kDepths[static_cast<size_t>(model)]);
-    const Regime regime = regime_of(plan);
+    const Regime regime = regime_of(plan.small_images);
     adopt(regime, app);
     if (!classes) classes = app.initial_length("fc.bias");
     const images::Splits splits = app.open_images({.recipe = regime.recipe, .classes = classes});

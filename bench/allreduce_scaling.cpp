@@ -12,10 +12,12 @@
 #include "lockstep/kernels/error.hpp"
 #include "lockstep/kernels/memory_advice.hpp"
 #include "lockstep/layers/models/workloads.hpp"
+#include "lockstep/train/cli/archive_choice.hpp"
 #include "lockstep/train/cli/program.hpp"
 #include "lockstep/train/output/console.hpp"
 #include "lockstep/train/output/log.hpp"
 
+#include "random_samples.hpp"
 #include "timing.hpp"
 
 using namespace lockstep;
@@ -32,42 +34,88 @@ struct Settings {
   bool explain = true;
   std::string json;
   StepperOptions step;
+  ArchiveChoice archive;
+  std::vector<std::string> losses;
 
-  const std::string& name() const { return models::workload_names()[model]; }
+  const std::string& name() const { return archive.is_chosen() ? archive.file() : models::workload_names()[model]; }
 };
+
+/// A model with its loss, and one batch for it.
+struct Exercise {
+  std::shared_ptr<nn::Module> model;
+  Objective objective;
+  std::vector<Tensor> inputs, targets;
+  double load_seconds = 0;
+};
+
+Exercise built_in(const Settings& settings) {
+  const models::Workload workload = models::make_workload(settings.name());
+  return {workload.model,
+          Objective(workload.loss),
+          {workload.random_inputs(settings.batch_size)},
+          {workload.random_targets(settings.batch_size)}};
+}
+
+Exercise imported(const Settings& settings, int ranks) {
+  const auto start = std::chrono::steady_clock::now();
+  const importer::Options options{
+      .loss = settings.losses.empty(), .ranks = ranks, .recompute = settings.archive.recomputes()};
+  const auto model = std::make_shared<importer::Model>(settings.name(), options);
+  const Seconds taken = std::chrono::steady_clock::now() - start;
+  const bool has_loss = model->has_loss() || !settings.losses.empty();
+  const std::vector<std::string> mse(model->outputs().size(), "mse");
+  const Supervision supervision(*model, has_loss ? settings.losses : mse, /*masks_nan=*/false);
+  Exercise exercise{model, supervision.objective(), {}, {}, taken.count()};
+  for (const importer::Port& input : model->inputs()) {
+    const Tensor samples = bench::random_samples({input}, settings.batch_size);
+    exercise.inputs.push_back(samples.dim() > 3 ? channels_last(samples) : samples);  // As the apps read images.
+  }
+  for (const auto& target : supervision.targets())
+    exercise.targets.push_back(bench::random_samples(target, settings.batch_size));
+  if (exercise.targets.empty()) exercise.targets = {Tensor::empty({settings.batch_size, 0})};
+  return exercise;
+}
 
 /// A model in training, on one batch that stays on the device.
 class Training {
  public:
   Training(const Settings& settings, const std::shared_ptr<Group>& group)
-      : workload_(models::make_workload(settings.name())),
+      : exercise_(settings.archive.is_chosen() ? imported(settings, group->size()) : built_in(settings)),
         device_(group->device()),
-        stepper_(*workload_.model, workload_.loss, group, with_optimizer(settings)) {
+        stepper_(*exercise_.model, exercise_.objective, group, with_optimizer(settings)) {
     kernels::note_first_batch(device_.backend().allocator());
-    const int64_t samples = settings.batch_size;
-    const BatchContext context{unplanned_random_words(samples, device_),
+    for (std::vector<Tensor>* tensors : {&exercise_.inputs, &exercise_.targets}) {
+      for (Tensor& tensor : *tensors) tensor = tensor.to(device_);
+    }
+    const std::vector<Tensor>&inputs = exercise_.inputs, &targets = exercise_.targets;
+    const BatchContext context{unplanned_random_words(settings.batch_size, device_),
                                Tensor::full({}, 1 / static_cast<float>(group->size()), device_)};
-    step_.passes = {
-        {workload_.random_inputs(samples).to(device_), workload_.random_targets(samples).to(device_), context}};
+    step_.passes = {{.input = inputs[0],
+                     .target = targets[0],
+                     .context = context,
+                     .other_inputs = {inputs.begin() + 1, inputs.end()},
+                     .other_targets = {targets.begin() + 1, targets.end()}}};
     step_.full = true;
   }
 
+  double load_seconds() const { return exercise_.load_seconds; }
   double seconds_a_step(int64_t steps) {
     return bench::seconds_each(device_, steps, [&] { stepper_.run(step_); });
   }
   int64_t skipped_steps() { return stepper_.optimizer().skipped_steps(); }
-  std::shared_ptr<Parameters> parameters() const { return workload_.model->parameters(); }
+  std::shared_ptr<Parameters> parameters() const { return exercise_.model->parameters(); }
 
  private:
   static StepperOptions with_optimizer(const Settings& settings) {
-    const bool adam = settings.name().starts_with("aracena") || settings.name() == "autoencoder";
+    const std::string name = std::filesystem::path(settings.name()).stem();
+    const bool adam = name.starts_with("aracena") || name == "autoencoder";
     StepperOptions options = settings.step;
     options.optimizer = adam ? OptimizerKind::kAdam : OptimizerKind::kSgd;
     options.lr = adam ? 1e-3 : 0.01;
     return options;
   }
 
-  models::Workload workload_;
+  Exercise exercise_;
   Device device_;
   Stepper stepper_;
   data::Step step_;
@@ -87,6 +135,7 @@ double measure(const World& world, const Settings& settings, Console& console, J
   console.line(fmt::format("Model: {}\nBatch size: {}\nNumber of {}s: {}\nHardware: {}\nRunning warmup...",
                            settings.name(), settings.batch_size, unit, world.size(), describe_hardware(world)));
   Training training(settings, world.group());
+  const double loaded_mb = peak_host_mb();
   training.seconds_a_step(1);
   report["first_step_ended"] =
       std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
@@ -113,6 +162,12 @@ double measure(const World& world, const Settings& settings, Console& console, J
   report.update(
       {{"samples_per_second", world.size() * mean}, {"skipped_steps", skipped}, {"peak_host_mb", peak_host_mb()}});
   report["peak_device_mb"] = world.device().is_cuda() ? reserved >> 20 : 0;
+  if (!settings.archive.is_chosen()) return mean;
+  report.update({{"load_seconds", training.load_seconds()}, {"loaded_host_mb", loaded_mb}});
+  console.line(
+      fmt::format("Loading: {:.2f} s\nPeak memory: {:.0f} MB on the host, {:.0f} MB of it before the first step{}",
+                  training.load_seconds(), peak_host_mb(), loaded_mb,
+                  world.device().is_cuda() ? fmt::format("; {} MB on the GPU", reserved >> 20) : ""));
   return mean;
 }
 
@@ -165,7 +220,10 @@ int main(int argc, char** argv) {
   Flags flags("allreduce_scaling", "Measures whole training steps on synthetic data.",
               "mpirun -np 4 allreduce_scaling --model resnet50 --batch-size 128 --precision bf16");
   flags.group("Benchmark");
-  flags.choice("--model", settings.model, names, "What to train");
+  flags.choice("--model", settings.model, names, "What to train; a .pt2 file is a PyTorch model");
+  settings.archive.add_flags(flags);
+  flags.texts("--loss", settings.losses, "NAME[:WEIGHT],...",
+              "For its outputs, as in lockstep train; otherwise the archive's, or mse");
   flags.number("--batch-size", settings.batch_size, {1}, "Samples on each rank");
   flags.number("--num-warmup-batches", settings.warmup_batches, {},
                "Steps before timing starts; at least one is taken");
@@ -176,5 +234,10 @@ int main(int argc, char** argv) {
   add_execution_flags(flags, world, settings.step);
   flags.toggle("--no-cuda", world.device, DeviceChoice::kCpu, "The same as --device cpu");
   flags.toggle("--no-overlap", settings.step.parallel.reducer.overlap, false, "Sum gradients only after backward");
-  return run_program(argc, argv, flags, world, [&](const World& joined) { benchmark(joined, settings); });
+  return run_program(argc, argv, flags, world, [&](const World& joined) {
+    settings.archive.validate(flags);
+    if (!settings.losses.empty() && !settings.archive.is_chosen())
+      fail("--loss is for a PyTorch model, as in --model model.pt2");
+    benchmark(joined, settings);
+  });
 }

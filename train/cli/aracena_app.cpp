@@ -4,6 +4,7 @@
 #include "lockstep/engine/ops/elementwise.hpp"
 #include "lockstep/kernels/error.hpp"
 #include "lockstep/layers/losses.hpp"
+#include "lockstep/train/cli/imported.hpp"
 #include "lockstep/train/report/pictures.hpp"
 
 namespace lockstep {
@@ -37,8 +38,7 @@ AracenaApp::AracenaApp(const std::string& name, const std::string& description, 
 int AracenaApp::run(int argc, char** argv, const MakeModel& make_model) {
   return App::run(argc, argv, [&] {
     const aracena::Splits splits = open_data();
-    const int64_t targets = predicting() ? initial_length("head.bias").value_or(1) : splits.train->target().shape[0];
-    const std::unique_ptr<nn::Module> model = make_model(splits.train->input().shape[0], targets);
+    const std::unique_ptr<nn::Module> model = choose_model(*splits.train, make_model);
     if (predicting()) {
       return predict(
           {*model, *(splits.validation ? splits.validation : splits.train), [](const Tensor& x) { return exp(x); }});
@@ -58,6 +58,16 @@ int AracenaApp::run(int argc, char** argv, const MakeModel& make_model) {
            .picture = &tracks});
     warn_for_other_ranks();
   });
+}
+
+std::unique_ptr<nn::Module> AracenaApp::choose_model(const data::Dataset& samples, const MakeModel& make_model) {
+  const Shape input = samples.input().shape, target = samples.target().shape;
+  if (std::unique_ptr<importer::Model> model = load_imported(*this)) {
+    require_fit(*model, input, predicting() ? std::nullopt : std::optional(target));
+    expect_raw_output(*this, *model, "log rates");
+    return model;
+  }
+  return make_model(input[0], predicting() ? initial_length("head.bias").value_or(1) : target[0]);
 }
 
 void AracenaApp::warn_for_other_ranks() {

@@ -14,12 +14,14 @@ class AracenaApp : public App {
   AracenaApp(const std::string& name, const std::string& description, data::aracena::Options defaults = {});
 
   /// The model maps (batch, input tracks, bins) to log rates, and ends in a layer named `head`.
+  /// After `accept_archives`, it may instead be a PyTorch model, with any names.
   int run(int argc, char** argv, const MakeModel& make_model);
 
  private:
   enum class Summarization { kMean, kSum };
 
   data::aracena::Splits open_data();
+  std::unique_ptr<nn::Module> choose_model(const data::Dataset& samples, const MakeModel& make_model);
   /// Of a negative target that only other ranks than the first have read. All ranks call it.
   void warn_for_other_ranks();
 

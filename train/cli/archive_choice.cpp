@@ -55,7 +55,7 @@ void ArchiveChoice::validate(const Flags& flags) const {
   }
 }
 
-void ArchiveChoice::locate(const Flags& flags, const TrainOptions& options, Group& group) {
+void ArchiveChoice::locate(Flags& flags, const TrainOptions& options, Group& group) {
   if (!is_offered_) return;
   std::string expected;
   const bool is_given = flags.given("--model");
@@ -66,9 +66,9 @@ void ArchiveChoice::locate(const Flags& flags, const TrainOptions& options, Grou
     if (options.resume && is_present(resumed)) return resumed;
     return expected.empty() ? flag_ : copy_beside(options.init).string();
   });
+  if (!source_.empty()) flags.set("--model", source_);
   validate(flags);
   if (source_.empty()) return;
-  flag_ = source_;
   checksum_ = group.on_first_rank([&] { return checksum_of(source_); });
   if (!options.resume && !expected.empty() && checksum_ != expected) {
     fail("{} is not the model that {} was trained as; give that with --model", source_, options.init);

@@ -28,7 +28,7 @@ class ArchiveChoice {
   // The rest is for a run, on all ranks.
 
   /// Takes the copy in the folder that is resumed, or beside `init`, if no other is there to be had.
-  void locate(const Flags& flags, const TrainOptions& options, Group& group);
+  void locate(Flags& flags, const TrainOptions& options, Group& group);
   /// Ties the run's checkpoints and weights to this model, and lets the flag name the copy. Returns the flags that now
   /// say nothing of a built-in model, --model among them.
   std::set<std::string> settle(TrainOptions& options);

@@ -33,6 +33,25 @@ images::Splits ImageApp::open_images(images::Options wanted) {
   return splits;
 }
 
+images::Splits ImageApp::open_images_for(const importer::Model* model, images::Options wanted) {
+  if (model == nullptr) return open_images(wanted);
+  images::Recipe& recipe = wanted.recipe;
+  if (const Shape& image = model->inputs()[0].shape; image.size() == 3) {
+    const int64_t side = image[1] > 0 ? image[1] : recipe.side;
+    recipe.shorter_side = recipe.shorter_side * side / recipe.side;
+    recipe.side = side;
+    if (image[0] > 0) recipe.channels = image[0];
+  }
+  if (wanted.labelled) {
+    wanted.classes = classes_of(*model);
+    expect_raw_output(*this, *model, "logits");
+  }
+  images::Splits splits = open_images(wanted);
+  const Shape shape = splits.validation->input().shape;
+  require_fit(*model, shape, wanted.labelled ? std::nullopt : std::optional(shape));
+  return splits;
+}
+
 void ImageApp::remember_white(const std::string& type, float white) {
   const std::string key = "lockstep.white." + type, now = fmt::format("{}", white), &init = options().init;
   options().metadata[key] = now;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lockstep/data/images/dataset.hpp"
-#include "lockstep/train/cli/app.hpp"
+#include "lockstep/train/cli/imported.hpp"
 
 namespace lockstep {
 
@@ -17,6 +17,9 @@ class ImageApp : public App {
   /// Fills in the path, the workers and the cache. Without --data, it keeps the run brief, and takes Debian's
   /// Fashion-MNIST for a recipe in grey if that is installed, or else generates an example that suits the recipe.
   data::images::Splits open_images(data::images::Options wanted);
+  /// The same, with the channels, the size and the classes of a PyTorch model, unless that is null. Throws if the
+  /// images do not fit it. Without labels, it must give images like those that it takes.
+  data::images::Splits open_images_for(const importer::Model* model, data::images::Options wanted);
   /// Trains by cross-entropy, or with --predict writes the validation images' logits.
   void classify(nn::Module& model, const data::images::Splits& images, const Accuracy& accuracy);
 
