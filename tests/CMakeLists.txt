@@ -14,6 +14,7 @@ target_link_libraries(test_support PRIVATE HDF5::HDF5)
 lockstep_test_objects(unit_test_objects
   ops/window_cases.cpp unit/window_test.cpp
   ops/general_cases.cpp ops/layer_cases.cpp ops/op_table_test.cpp ops/point_cases.cpp ops/reference.cpp
+  unit/metrics_test.cpp unit/own_arrays_test.cpp
   unit/aracena_test.cpp unit/cache_test.cpp unit/embedding_test.cpp unit/engine_test.cpp unit/files_test.cpp
   unit/fine_tuning_test.cpp unit/flags_test.cpp unit/folds_test.cpp unit/hdf5_meaning_test.cpp unit/hdf5_test.cpp
   ops/row_cases.cpp ops/sequence_cases.cpp unit/sequences_test.cpp
@@ -33,7 +34,7 @@ lockstep_test_objects(rank_test_objects ranks/cache_test.cpp ranks/losses_test.c
 lockstep_test_objects(app_test_objects
   apps/aracena_cnn_test.cpp apps/aracena_mlp_test.cpp apps/benchmarks_test.cpp apps/biomass_test.cpp
   apps/data_test.cpp apps/doubtful_data_test.cpp apps/image_apps_test.cpp apps/lidar_cnn_test.cpp apps/limits_test.cpp
-  apps/report_test.cpp apps/two_heads_test.cpp apps/weights_test.cpp)
+  apps/imported_test.cpp apps/report_test.cpp apps/two_heads_test.cpp apps/weights_test.cpp)
 lockstep_test_objects(cluster_test_objects apps/failures_test.cpp apps/folder_lock_test.cpp apps/rendezvous_test.cpp
                                            apps/stopping_test.cpp)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/apps/start_ranks ${CMAKE_CURRENT_BINARY_DIR}/start_ranks SYMBOLIC)
@@ -51,7 +52,7 @@ if(CMAKE_BUILD_TYPE STREQUAL Sanitized)
   # The parsers once more, in place of the library's, with the coverage that guides libFuzzer.
   add_executable(fuzz_parsers EXCLUDE_FROM_ALL
     ../data/aracena/pairing.cpp ../data/images/file_bytes.cpp ../data/images/records.cpp ../data/points/las.cpp
-    ../data/points/plot_table.cpp ../data/points/units.cpp
+    ../data/hdf5/npy.cpp ../data/points/plot_table.cpp ../data/points/units.cpp
     ../data/text/table.cpp ../data/text/table_cell.cpp ../engine/safetensors.cpp
     ../train/checkpoint/file.cpp)
   lockstep_configure(fuzz_parsers)

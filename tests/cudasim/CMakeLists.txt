@@ -34,7 +34,7 @@ endfunction()
 lockstep_simulated_program(sim_unit_tests OBJECTS unit_test_objects gpu_test_objects)
 lockstep_simulated_program(sim_rank_tests SOURCES nccl_overhead_test.cpp OBJECTS rank_test_objects)
 lockstep_simulated_program(simulator_tests SOURCES jobs_test.cpp memory_test.cpp overhead_test.cpp refusals_test.cpp
-                           simulator_test.cu two_heads_test.cpp)
+                           imported_test.cpp simulator_test.cu two_heads_test.cpp)
 lockstep_simulated_program(sim_two_heads SOURCES ${PROJECT_SOURCE_DIR}/examples/two_heads.cpp)
 lockstep_simulated_program(sim_aracena_cnn SOURCES ${PROJECT_SOURCE_DIR}/apps/aracena_cnn.cpp)
 lockstep_simulated_program(sim_lockstep SOURCES ${PROJECT_SOURCE_DIR}/apps/lockstep.cpp)

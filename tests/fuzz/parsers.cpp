@@ -6,6 +6,7 @@
 #include "lockstep/data/aracena/example.hpp"
 #include "lockstep/data/aracena/pairing.hpp"
 #include "lockstep/data/datasets/rows.hpp"
+#include "lockstep/data/hdf5/npy.hpp"
 #include "lockstep/data/images/formats.hpp"
 #include "lockstep/data/points/las.hpp"
 #include "lockstep/data/text/table.hpp"
@@ -55,6 +56,8 @@ void las(std::string_view bytes) {
   data::points::read_plot(as_file("fuzzed.las", bytes));
 }
 
+void npy(std::string_view bytes) { data::parse_npy_header(bytes, "fuzzed.npy"); }
+
 void safetensors(std::string_view bytes) { use(parse_safetensors(bytes)); }
 
 /// No fuzzer guesses a checksum, so bytes without a first line are given theirs.
@@ -67,7 +70,8 @@ void checkpoint(std::string_view bytes) {
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
   static const std::map<std::string, void (*)(std::string_view)> kParsers = {
-      {"table", table}, {"idx", idx}, {"las", las}, {"safetensors", safetensors}, {"checkpoint", checkpoint}};
+      {"table", table},          {"idx", idx}, {"las", las}, {"npy", npy}, {"safetensors", safetensors},
+      {"checkpoint", checkpoint}};
   static const auto kChosen = kParsers.at(std::getenv("LOCKSTEP_FUZZ"));
   try {
     kChosen({bytes, size});
