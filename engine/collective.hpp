@@ -5,7 +5,7 @@
 
 namespace lockstep {
 
-/// As much of a process group as SyncBatchNorm needs.
+/// As much of a process group as SyncBatchNorm and sum_over_ranks need.
 class Collective : public kernels::Interface {
  public:
   virtual int rank() const = 0;
