@@ -4,7 +4,7 @@ cmake_minimum_required(VERSION 3.22)
 project(lockstep_examples LANGUAGES CXX)
 
 find_package(lockstep 0.1 REQUIRED)
-foreach(example custom_op custom_task mpi_host own_loop split_batch two_heads)
+foreach(example custom_op custom_task mpi_host own_loop split_batch transformer two_heads unet)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE lockstep::lockstep)
 endforeach()

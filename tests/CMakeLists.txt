@@ -45,7 +45,10 @@ foreach(kind unit rank app cluster)
   target_link_libraries(${kind}_tests PRIVATE ${kind}_test_objects test_support GTest::gtest_main)
 endforeach()
 lockstep_add_program(faulty_job apps/faulty_job.cpp)
-lockstep_add_program(two_heads ../examples/two_heads.cpp)
+foreach(example transformer two_heads unet)
+  lockstep_add_program(${example} ../examples/${example}.cpp)
+endforeach()
+target_sources(app_test_objects PRIVATE apps/examples_test.cpp)
 
 lockstep_test_objects(fuzz_objects fuzz/parsers.cpp)  # Only the build of scripts/fuzz links it.
 if(CMAKE_BUILD_TYPE STREQUAL Sanitized)

@@ -35,7 +35,10 @@ lockstep_simulated_program(sim_unit_tests OBJECTS unit_test_objects gpu_test_obj
 lockstep_simulated_program(sim_rank_tests SOURCES nccl_overhead_test.cpp OBJECTS rank_test_objects)
 lockstep_simulated_program(simulator_tests SOURCES jobs_test.cpp memory_test.cpp overhead_test.cpp refusals_test.cpp
                            imported_test.cpp simulator_test.cu two_heads_test.cpp)
-lockstep_simulated_program(sim_two_heads SOURCES ${PROJECT_SOURCE_DIR}/examples/two_heads.cpp)
+target_sources(simulator_tests PRIVATE examples_test.cpp)
+foreach(example transformer two_heads unet)
+  lockstep_simulated_program(sim_${example} SOURCES ${PROJECT_SOURCE_DIR}/examples/${example}.cpp)
+endforeach()
 lockstep_simulated_program(sim_aracena_cnn SOURCES ${PROJECT_SOURCE_DIR}/apps/aracena_cnn.cpp)
 lockstep_simulated_program(sim_lockstep SOURCES ${PROJECT_SOURCE_DIR}/apps/lockstep.cpp)
 lockstep_simulated_program(sim_faulty_job SOURCES ${PROJECT_SOURCE_DIR}/tests/apps/faulty_job.cpp)
