@@ -71,6 +71,22 @@ TEST_P(Recompute, KeepsTheBitsAndTheNames) {
   }
 }
 
+TEST_P(Recompute, KeepsTheBitsOfAttentionAndOfRandomLayers) {
+  const auto gradients = [&](bool recomputed) {
+    manual_seed(1);
+    const auto model =
+        marked(nn::Sequential{nn::LayerNorm(4), nn::MultiheadAttention(4, 2, {.dropout = 0.3, .batch_first = true}),
+                              nn::Dropout1d(0.3), nn::GELU(), nn::Linear(4, 4)},
+               recomputed);
+    model->to(device());
+    const std::shared_ptr<Parameters> parameters = model->parameters();
+    const BatchScope scope({unplanned_random_words(3, device())});
+    sum(exp(model->forward(random_normal({3, 5, 4}).to(device())))).backward();
+    return parameters->gradients().to_vector();
+  };
+  EXPECT_EQ(gradients(true), gradients(false));
+}
+
 TEST_P(Recompute, HoldsOnePartsActivationsAtATime) {
   constexpr int kParts = 4, kOps = 8;
   const Tensor start = random_normal({64, 64}).to(device()).set_requires_grad();
@@ -101,7 +117,8 @@ TEST_P(Recompute, TakesSeveralTensorsAndRunsThePartOnceMore) {
   struct Pair : nn::MultiModule {
     Tensors forward_many(const Tensors& inputs) override {
       ++*runs;
-      return {{"product", inputs["a"] * inputs["b"]}, {"unused", exp(inputs["a"])}, {"same", inputs["b"]}};
+      const std::vector<Tensor> rows = unbind(stack({inputs["a"], inputs["b"], inputs["a"]}, 0), 0);
+      return {{"product", rows[0] * rows[1]}, {"unused", exp(inputs["a"])}, {"same", inputs["b"]}};
     }
     std::shared_ptr<int> runs = std::make_shared<int>();
   } pair;
