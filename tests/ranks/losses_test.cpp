@@ -79,6 +79,7 @@ TEST(Ranks, TrainWithAJointLossAsOneRankWould) {
   const Tracks tracks;
   for (const int64_t global_batch : {5, 2}) {  // In two passes over two samples, only one rank ever has any.
     TrainOptions options = short_run(global_batch);
+    options.epochs = 1;
     options.accumulate = 2;
     expect_what_one_rank_gives([&](const auto& group) {
       manual_seed(1);
