@@ -65,7 +65,7 @@ def sources_for(
         rest = [name for name in rest if name not in targets]
     if len(inputs) == len(rest) == 1 and targets and needed[0] not in free and not flags.get("input"):
         return {needed[0]: rest[0]}, targets if loss is not None else {}
-    if loss is None or targets or len(asked) == 1:
+    if loss is None or targets or len(asked) == 1 or not rest:
         return inputs, {} if loss is None else targets
     if len(rest) != 1:
         raise LockstepError(f"the loss names none of the datasets {', '.join(free)}; say which it takes with target=")
