@@ -169,7 +169,13 @@ def check(example: Example, programs: dict[str, ExportedProgram], folder: Path) 
 
     # So large that the weights' own digits do not hide the gradients' digits.
     largest = max(float(x.abs().max()) for (kind, _), x in want.items() if kind == "gradient" and x.numel() > 0)
-    got = in_lockstep(example, programs["eval"].call_spec.out_spec.context, 1e6 / max(largest, 1e-3), folder)
+    try:
+        got = in_lockstep(example, programs["eval"].call_spec.out_spec.context, 1e6 / max(largest, 1e-3), folder)
+    except LockstepError as error:
+        message = str(error).replace(str(folder / "check.pt2"), type(example.model).__name__)
+        if "no parameter gets a gradient" in message:
+            message += f"\nIn PyTorch, some do. The usual cause: {CAUSES['gradient']}."
+        raise LockstepError(message) from None
     if left:
         warnings.warn(f"the export was not compared with PyTorch, since {left[0]} is random", stacklevel=3)
         return

@@ -137,7 +137,7 @@ def assign_buffer(model, x):
         (with_hook, r"(?s)gradient differs: first.weight by [\d.]+%\n.*hooks"),
         (
             lambda: Around(lambda m, x: checkpoint(m.inner, x, use_reentrant=True)),
-            r"(?s)inner.bias.*use_reentrant=False",
+            r"(?s)gradient.*use_reentrant=False",
         ),
         (lambda: Around(assign_buffer), r"(?s)buffer differs: inner.mean.*copy_"),
         (lambda: Around(lambda _, x: x if x.sum() > 0 else -x), r"(?s)cannot trace the model in training.*torch.where"),
