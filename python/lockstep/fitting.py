@@ -121,7 +121,7 @@ def fit(
         name = type(model).__name__
         archive = export(model, inputs, Path(scratch, f"{name}.pt2"), loss=criterion, targets=targets, check=check)
         folder = new_folder(name) if out is None else Path(out)
-        if resumes and (kept := folder / "model.pt2").exists() and design_of(kept) == design_of(archive):
+        if resumes and (kept := folder / "archive.pt2").exists() and design_of(kept) == design_of(archive):
             archive = kept  # A run goes on only with the very file, and a new model has other weights to start from.
         try:
             program.run(["train", *program.flags_of(flags | {"model": archive, "out": folder})], launcher, not quiet)
