@@ -47,7 +47,7 @@ voxels::FoldFile open_file(App& app, voxels::Options options) {
 std::unique_ptr<nn::Module> make_model(App& app, const Shape& voxels, int64_t classes, double dropout = 0) {
   auto imported = load_imported(app);
   if (!imported) return std::make_unique<models::LidarCnn>(voxels[0], classes, dropout);
-  require_fit(*imported, voxels, std::nullopt);
+  require_fit(*imported, voxels, app.predicting() ? std::nullopt : std::optional(Shape{classes}));
   expect_raw_output(app, *imported, "logits");
   return imported;
 }
@@ -70,10 +70,9 @@ int main(int argc, char** argv) {
           {.batch_size = 100, .step = {.optimizer = OptimizerKind::kSgd}, .schedule = {optim::ScheduleKind::kPlateau}});
   Settings settings;
   add_flags(app.flags(), settings);
-  app.accept_archives({"--classes", "--dropout"});
+  app.accept_archives({"--dropout"});
 
   return app.run(argc, argv, [&] {
-    if (const auto imported = load_imported(app)) settings.data.classes = classes_of(*imported);
     const voxels::FoldFile file = open_file(app, settings.data);
     if (app.predicting()) return predict(app, file);
     const int64_t classes = file.check();

@@ -21,7 +21,7 @@ inline Tensor random_samples(const Supervision::Target& wanted, int64_t samples)
   const bool has_labels = wanted.range && wanted.range->is_whole;
   if (is_floating(port.dtype) && !has_labels) return random_uniform(shape, 0, 1);
   const Tensor whole = cast(random_uniform(shape, 0, (has_labels ? wanted.range->most : 1) + 0.999), DType::kInt32);
-  return has_labels ? whole : cast(whole, port.dtype);
+  return is_floating(port.dtype) ? whole : cast(whole, port.dtype);
 }
 
 }  // namespace lockstep::bench

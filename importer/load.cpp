@@ -1,6 +1,7 @@
 #include "lockstep/importer/load.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "lockstep/engine/autograd.hpp"
 #include "lockstep/engine/ops.hpp"
@@ -53,11 +54,42 @@ bool has_batch_first(const Program& program, const Program::Named& port) {
   return meta.batch_axis() == 0 && meta.shape[0] == program.example_batch;
 }
 
+/// See Port::activation.
+std::string activation_before(const Program& program, Id id) {
+  static const std::set<std::string> kActivations = {"sigmoid", "softmax", "softplus", "exp", "relu"};
+  static const std::set<std::string> kCopies = {"clone", "contiguous", "to", "_to_copy"};
+  for (size_t index = program.nodes.size(); index-- > 0;) {
+    const Node& node = program.nodes[index];
+    if (std::ranges::count(node.outputs, id) == 0) continue;
+    if (kActivations.contains(node.name)) return node.name;
+    const bool keeps_values =
+        node.kind() == Kind::kView || node.kind() == Kind::kReshape || kCopies.contains(node.name);
+    const std::optional<Id> source = node.id_of("self");
+    if (!keeps_values || !source) break;
+    id = *source;
+  }
+  return "";
+}
+
+/// See Port::classes.
+void note_classes(const Program& loss, Id id, Port& target) {
+  for (const Node& node : loss.nodes) {
+    const bool takes_labels = node.name == "cross_entropy_loss" || node.name.starts_with("nll_loss");
+    const std::optional<Id> logits = takes_labels && node.id_of("target") == id ? node.id_of("self") : std::nullopt;
+    if (!logits || is_floating(target.dtype) || !node["ignore_index"].is_number()) continue;
+    const Meta& meta = loss.values[*logits];
+    if (meta.shape.size() < 2 || meta.sizes[1] != Size::kFixed) continue;
+    target.classes = meta.shape[1];
+    target.ignored_label = node["ignore_index"].integer();
+  }
+}
+
 std::vector<Port> ports_of(const Program& program, std::span<const Program::Named> named) {
   std::vector<Port> ports;
   for (const auto& [name, id] : named) {
     const Meta& meta = program.values[id];
-    Port& port = ports.emplace_back(Port{name, {}, meta.dtype});
+    Port& port = ports.emplace_back(Port{name, {}, meta.dtype, activation_before(program, id)});
+    note_classes(program, id, port);
     for (int axis = 1; axis < meta.shape.size(); ++axis) {
       port.shape.push_back(meta.sizes[axis] == Size::kFixed ? meta.shape[axis] : Port::kAnySize);
     }

@@ -153,7 +153,11 @@ std::string Model::loss_kind() const {
   const bool is_broadcast =
       loss.nodes.size() == 2 && loss.nodes[0].name == "broadcast_tensors" && kKinds.contains(loss.nodes[1].name);
   const auto found = is_broadcast ? loss.nodes.begin() + 1 : std::ranges::find_if(loss.nodes, is_direct);
-  return found != loss.nodes.end() ? kKinds.at(found->name) : "";
+  if (found == loss.nodes.end()) return "";
+  // By that name, the output's activation decides between rates and their logarithms.
+  const bool is_misread =
+      found->name == "poisson_nll_loss" && found->is_on("log_input") != parts_->outputs[0].activation.empty();
+  return is_misread ? "" : kKinds.at(found->name);
 }
 
 std::string Model::title() const { return parts_->title; }

@@ -20,6 +20,8 @@ struct Port {
   DType dtype = DType::kFloat32;
   /// What an output comes from, but for changes of shape: "sigmoid", "softmax", "softplus", "exp", "relu", or nothing.
   std::string activation;
+  /// For a target that the loss takes as labels for cross-entropy: the classes, and the one other label that it allows.
+  int64_t classes = 0, ignored_label = 0;
 };
 
 struct Options {

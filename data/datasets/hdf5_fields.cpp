@@ -51,7 +51,7 @@ class Column {
   }
 
  private:
-  bool has_ignored() const { return wanted_.range && wanted_.range->ignored; }
+  bool has_ignored() const { return wanted_.range && wanted_.range->ignored && wanted_.range->masks_ignored; }
 
   template <class T>
   void check(std::span<const T> values, std::span<const int64_t> indices, const ValueRange& range) const {

@@ -16,6 +16,8 @@ struct ValueRange {
   std::string reason;
   /// Stands for a value that is missing, as the label -100 does. The field is then masked, and float32.
   std::optional<double> ignored;
+  /// Or else that value is left as it is, for a loss that knows it.
+  bool masks_ignored = true;
 };
 
 /// A field that is read from HDF5 arrays, as in {"tokens", {{{"reads.h5", "train/tokens"}}}}.

@@ -23,6 +23,7 @@ class Imported : public AppTest {
     StateDict trained = weights(out);
     std::erase_if(trained, [](const auto& each) { return !is_floating(each.second.dtype()); });
     EXPECT_TRUE(close(trained, expected, 1e-4)) << out;
+    if (name == "unet") return;  // Its loss is no mean over samples, and PyTorch validated it in one batch.
     EXPECT_NEAR(summary(out)["metrics"].at("val_loss"), facts(name)["val_loss"], 1e-4) << out;
   }
 };

@@ -36,7 +36,7 @@ TEST_F(Imported, MatchesPyTorchOnOneRankAndOnThree) {
     for (const auto& [score, value] : one.items()) EXPECT_NEAR(three.at(score), value, 1e-5) << name << " " << score;
   }
   EXPECT_TRUE(contains(text("stderr"), {"warning: ", "unused"}));
-  EXPECT_TRUE(contains(text("classifier3/report.html"), {"Confusion"}));
+  EXPECT_TRUE(contains(text("classifier3/validation.svg"), {"Confusion"}));
   EXPECT_TRUE(summary("unet3")["metrics"].contains("val_dice"));
 }
 
@@ -79,6 +79,7 @@ TEST_F(Imported, NamesWhatDoesNotFitBeforeTheFirstStep) {
        {"dataset last of a.h5 have shape (6, 6, 2)", "(2, 6, 6)", "another order"}},
       {model("classifier") + Words{"--target=few"}, {"9 samples", "has 11"}},
       {model("classifier") + Words{"--target=halves"}, {"of dataset halves", "0.5"}},
+      {model("classifier") + Words{"--target=from_one"}, {"of dataset from_one", "classes are 0 to 2"}},
       {model("classifier") + Words{"--input=image=x"}, {"one of the model's names: x"}},
       {model("classifier") + Words{"--metrics=pearson"}, {"--metrics pearson suits none"}},
       {model("plain"), {"give --loss"}},
@@ -179,23 +180,21 @@ TEST_F(Imported, IsInspected) {
 }
 
 TEST_F(Imported, TrainsInEveryAppAndPredictsFromItsRun) {
-  data::write_hdf5(folder / "images.h5", {{"x_train", sigmoid(golden("train/x"))},
-                                          {"y_train", golden("train/label")},
-                                          {"x_test", sigmoid(golden("val/x"))},
-                                          {"y_test", golden("val/label")}});
-  data::write_hdf5(folder / "grey.h5",
-                   {{"x_train", random_uniform({8, 1, 6, 6}, 0, 1)}, {"x_test", random_uniform({4, 1, 6, 6}, 0, 1)}});
+  data::write_hdf5(folder / "grey.h5", {{"x_train", random_uniform({11, 1, 6, 6}, 0, 1)},
+                                        {"y_train", golden("train/label")},
+                                        {"x_test", random_uniform({5, 1, 6, 6}, 0, 1)},
+                                        {"y_test", golden("val/label")}});
   struct Case {
     std::string name, archive;
     Words flags;
     std::string samples;
     Shape row;
   };
-  const Case cases[] = {{"resnet", "plain", {"--data=images.h5"}, "images.h5", {3}},
-                        {"mnist_cnn", "plain", {"--data=images.h5"}, "images.h5", {3}},
+  const Case cases[] = {{"resnet", "digits", {"--data=grey.h5"}, "grey.h5", {3}},
+                        {"mnist_cnn", "digits", {"--data=grey.h5"}, "grey.h5", {3}},
                         {"autoencoder", "pixels", {"--data=grey.h5"}, "grey.h5", {1, 6, 6}},
                         {"aracena_cnn", "tracks", {}, "aracena_cnn/example/reference.h5", {1}},
-                        {"lidar_cnn", "voxels", {"--folds=1"}, "lidar_cnn/example/voxels.h5", {6}},
+                        {"lidar_cnn", "voxels", {"--folds=1"}, "lidar_cnn/example/voxels.h5", {3}},
                         {"biomass", "points", {"--points=16"}, "biomass/example/plots", {4}}};
   for (const auto& [name, archive, flags, samples, row] : cases) {
     succeed(0, app(name) + model(archive) + flags + Words{"--device=cpu", "--max-steps=2", "--out", name});

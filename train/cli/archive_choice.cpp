@@ -80,6 +80,7 @@ std::set<std::string> ArchiveChoice::settle(TrainOptions& options) {
     options.identity["the model"] = is_chosen() ? "an archive with the checksum " + checksum_ : "built in";
   if (!is_chosen()) return {};
   options.metadata[kChecksumKey] = checksum_;
+  options.metadata["lockstep.model"] = kCopy;  // Whichever of the two files this job has read.
   flag_ = fs::path(options.out) / kCopy;
   std::set<std::string> flags(own_flags_.begin(), own_flags_.end());
   flags.insert("--model");

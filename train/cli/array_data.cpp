@@ -118,7 +118,7 @@ ArrayData::ArrayData(App& app) : app_(app) {
   flags.files("--test-data", test_data_, "Test data in other files");
   flags.number("--sample-axis", sample_axis_, {-kMaxRank, kMaxRank - 1}, "The arrays' axis of samples; -1 is the last");
   flags.texts("--augment", augment_, "LIST", "Some of flip, rot90 and crop=SIZE");
-  flags.choice("--split", split_, {"train", "val", "test"}, "The group to --predict; otherwise the last that there is");
+  flags.text("--split", split_, "The group to --predict; otherwise test, val or train, the first that there is");
   app.remember({"--sample-axis"});
 }
 
@@ -194,10 +194,12 @@ std::shared_ptr<data::Dataset> ArrayData::open_inputs(const importer::Model& mod
   const Wants wants = wants_of(model.inputs());
   std::vector<data::WantedArray> wanted = assign(inputs_, "input", wants);
   for (data::WantedArray& each : wanted) each.hint = trained[std::string(kDatasetKey) + each.name];
-  data::FoundArrays arrays = data::find_arrays(data_, split_, wanted);
-  if (arrays.empty() && app_.flags().given("--split")) fail("the data has no group {}", *app_.flags().value("--split"));
-  if (arrays.empty()) arrays = data::find_arrays(data_, Split::kValidation, wanted);
-  if (arrays.empty()) arrays = data::find_arrays(data_, Split::kTrain, wanted);
+  data::FoundArrays arrays;
+  for (const auto& [name, split] :
+       {std::pair{"test", Split::kTest}, {"val", Split::kValidation}, {"train", Split::kTrain}}) {
+    if (arrays.empty() && (split_.empty() || split_ == name)) arrays = data::find_arrays(data_, split, wanted);
+  }
+  if (arrays.empty()) fail("--split must be test, val or train, and a group that the data has, not '{}'", split_);
   app_.say("reading " + describe_arrays(arrays, wants));
 
   const bool was_cropped = trained.contains(kCropKey);

@@ -36,7 +36,7 @@ class ArrayData {
   std::vector<std::string> inputs_, targets_, augment_;
   double val_fraction_ = 0;
   int64_t sample_axis_ = 0;
-  data::Split split_ = data::Split::kTest;
+  std::string split_;
 };
 
 }  // namespace lockstep

@@ -23,10 +23,11 @@ constexpr int64_t kMostClasses = 1 << 24;
 Shape labels_of(const Port& logits) { return logits.shape.slice(1, logits.shape.size()); }
 bool has_classes(const Port& output) { return !output.shape.empty() && output.shape[0] > 1; }
 
-data::ValueRange label_range(const Port& logits, bool may_ignore) {
-  const int64_t last = std::min(logits.shape[0], kMostClasses) - 1;
-  return {0, static_cast<double>(last), true, fmt::format("but the model's classes are 0 to {}", last),
-          may_ignore ? std::optional(kIgnoredLabel) : std::nullopt};
+data::ValueRange label_range(int64_t classes, std::optional<double> ignored, bool masks_ignored) {
+  const int64_t last = std::min(classes, kMostClasses) - 1;
+  return {0,       static_cast<double>(last),
+          true,    fmt::format("but the model's classes are 0 to {}", last),
+          ignored, masks_ignored};
 }
 
 std::optional<data::ValueRange> value_range(const NamedLoss& loss) {
@@ -81,7 +82,8 @@ void Supervision::expect(size_t output, bool labels) {
   const Port& port = model_.outputs()[output];
   const NamedLoss& loss = *outputs_[output].loss;
   targets_[output].port = {port.name, labels ? labels_of(port) : port.shape};
-  targets_[output].range = labels ? label_range(port, loss.terms != nullptr) : value_range(loss);
+  const auto ignored = loss.terms != nullptr ? std::optional(kIgnoredLabel) : std::nullopt;
+  targets_[output].range = labels ? label_range(port.shape[0], ignored, /*masks_ignored=*/true) : value_range(loss);
   outputs_[output].kind = loss.name == "dice" && !labels ? kLogits : loss.output;
 }
 
@@ -93,7 +95,10 @@ void Supervision::adapt(size_t target, const Shape& samples, bool will_be_croppe
 }
 
 void Supervision::take_the_archives(bool masks_nan) {
-  for (const Port& port : model_.targets()) targets_.push_back({port, {}, masks_nan && is_floating(port.dtype)});
+  for (const Port& port : model_.targets()) {
+    Target& target = targets_.emplace_back(Target{port, {}, masks_nan && is_floating(port.dtype)});
+    if (port.classes > 0) target.range = label_range(port.classes, port.ignored_label, /*masks_ignored=*/false);
+  }
   const std::string kind = model_.outputs().size() == 1 ? model_.loss_kind() : "";
   for (const Port& port : model_.outputs()) {
     Output output{kind.empty() ? nullptr : &named_loss(kind, port.activation)};
@@ -150,7 +155,9 @@ std::vector<TaskHead> Supervision::heads() const {
 
 JointLoss Supervision::joint_loss() const {
   if (!is_joint_) return {};
-  return [&model = model_](const Tensors& outputs, const Tensors& targets) { return model.loss(outputs, targets); };
+  return [&model = model_](const Tensors& outputs, const Tensors& targets) {
+    return model.loss(outputs, model.targets().empty() ? Tensors() : targets);  // Data always has one, if only empty.
+  };
 }
 
 Objective Supervision::objective() const { return is_joint_ ? Objective(joint_loss(), {}) : Objective(heads()); }
