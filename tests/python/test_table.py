@@ -163,7 +163,7 @@ MIXING = {
     "roll": lambda x: x.roll(1, 0),
     "select": lambda x: x - x[0],
     "cumsum": lambda x: x.cumsum(-4),
-    "view": lambda x: x.view(4, -1, 4, 6).transpose(0, 1),
+    "view": lambda x: x.view(4, x.shape[0], 4, 6).transpose(0, 1),
     "matmul": lambda x: (x.flatten(1) @ x.flatten(1).T).sum(1),
     "einsum": lambda x: torch.einsum("aijk,bijk->a", x, x),
     "mul": lambda x: x[:, 0, 0, 0] * torch.arange(x.shape[0]),
@@ -180,7 +180,7 @@ def test_outputs_and_gradients_are_pytorchs(cases):
     lockstep.export(Cases(cases), {"x": torch.randn(3, *SHAPE)}, "model.pt2", loss=loss)
 
 
-@pytest.mark.parametrize("cases, ranks, samples", [(OVER_SAMPLES, 3, 5), (OVER_SAMPLES, 3, 2), (MIXING, 1, 4)])
+@pytest.mark.parametrize("cases, ranks, samples", [(OVER_SAMPLES, 3, 5), (OVER_SAMPLES, 3, 2), (MIXING, 1, 5)])
 def test_ops_over_the_samples_see_the_global_batch(cases, ranks, samples):
     model, x = Cases(cases), torch.randn(samples, *SHAPE)
     want = copy.deepcopy(model)
@@ -192,6 +192,6 @@ def test_ops_over_the_samples_see_the_global_batch(cases, ranks, samples):
 
 
 def test_each_op_that_mixes_samples_is_named():
-    lockstep.export(Cases(MIXING), {"x": torch.randn(4, *SHAPE)}, "model.pt2", loss=loss, check=False)
+    lockstep.export(Cases(MIXING), {"x": torch.randn(5, *SHAPE)}, "model.pt2", loss=loss, check=False)
     report = subprocess.run([program.find(), "inspect", "--json", "model.pt2"], capture_output=True, check=True)
     assert {line.split()[0] for line in json.loads(report.stdout)["warnings"]} == set(MIXING)
