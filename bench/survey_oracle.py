@@ -36,6 +36,11 @@ def turn_dropout_off(model: nn.Module) -> None:
                 setattr(layer, name, 0.0)
 
 
+def smooth_relu() -> None:
+    """Where rounding carries one input of a ReLU across zero, two correct programs differ by up to some hundredths."""
+    functional.relu = functional.silu
+
+
 def warm(model: nn.Module, samples: Samples) -> None:
     """Constant weights, such as a branch's scale of zero, hide mistakes. So do running statistics that fit no data."""
     for weight in model.parameters():

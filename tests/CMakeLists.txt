@@ -6,7 +6,7 @@ function(lockstep_test_objects name)
   lockstep_configure(${name})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/tests)
   target_compile_options(${name} PRIVATE -O1)
-  target_link_libraries(${name} PUBLIC GTest::gtest nlohmann_json::nlohmann_json)
+  target_link_libraries(${name} PUBLIC GTest::gtest nlohmann_json::nlohmann_json lockstep::zip)
 endfunction()
 
 lockstep_test_objects(test_support support/support.cpp support/hdf5_edits.cpp support/hdf5_files.cpp)
@@ -14,7 +14,7 @@ target_link_libraries(test_support PRIVATE HDF5::HDF5)
 lockstep_test_objects(unit_test_objects
   ops/window_cases.cpp unit/window_test.cpp
   ops/general_cases.cpp ops/layer_cases.cpp ops/op_table_test.cpp ops/point_cases.cpp ops/reference.cpp
-  unit/metrics_test.cpp unit/own_arrays_test.cpp
+  unit/importer_test.cpp unit/metrics_test.cpp unit/own_arrays_test.cpp
   unit/aracena_test.cpp unit/cache_test.cpp unit/embedding_test.cpp unit/engine_test.cpp unit/files_test.cpp
   unit/fine_tuning_test.cpp unit/flags_test.cpp unit/folds_test.cpp unit/hdf5_meaning_test.cpp unit/hdf5_test.cpp
   ops/row_cases.cpp ops/sequence_cases.cpp unit/sequences_test.cpp
@@ -53,7 +53,8 @@ target_sources(app_test_objects PRIVATE apps/examples_test.cpp)
 lockstep_test_objects(fuzz_objects fuzz/parsers.cpp)  # Only the build of scripts/fuzz links it.
 if(CMAKE_BUILD_TYPE STREQUAL Sanitized)
   # The parsers once more, in place of the library's, with the coverage that guides libFuzzer.
-  add_executable(fuzz_parsers EXCLUDE_FROM_ALL
+  file(GLOB_RECURSE importer_sources ../importer/*.cpp)
+  add_executable(fuzz_parsers EXCLUDE_FROM_ALL ${importer_sources}
     ../data/aracena/pairing.cpp ../data/images/file_bytes.cpp ../data/images/records.cpp ../data/points/las.cpp
     ../data/hdf5/npy.cpp ../data/points/plot_table.cpp ../data/points/units.cpp
     ../data/text/table.cpp ../data/text/table_cell.cpp ../engine/safetensors.cpp

@@ -1,6 +1,7 @@
 // libFuzzer's way into each parser that we wrote. LOCKSTEP_FUZZ names one; scripts/fuzz runs them in turn. A parser
 // may throw Error, and nothing else may go wrong.
 
+#include <cstring>
 #include <map>
 
 #include "lockstep/data/aracena/example.hpp"
@@ -12,7 +13,10 @@
 #include "lockstep/data/text/table.hpp"
 #include "lockstep/engine/files.hpp"
 #include "lockstep/engine/safetensors.hpp"
+#include "lockstep/importer/model.hpp"
 #include "lockstep/train/checkpoint/file.hpp"
+
+#include "support/archive_edits.hpp"
 
 using namespace lockstep;
 namespace aracena = data::aracena;
@@ -65,13 +69,30 @@ void checkpoint(std::string_view bytes) {
   use(parse_checkpoint((bytes.starts_with("lockstep") ? "" : checkpoint_heading(bytes)).append(bytes)).tensors);
 }
 
+/// No fuzzer guesses a graph, so each four bytes say where and how to spoil one of the tests' archives.
+void pt2(std::string_view bytes) {
+  constexpr std::array kArchives = {"classifier", "transformer", "unet", "two_heads"};
+  constexpr std::array kFiles = {"models/train.json", "models/loss.json", "data/weights/train_weights_config.json"};
+  if (bytes.empty()) return;
+  const auto choice = static_cast<uint8_t>(bytes[0]);
+  const std::string source = fmt::format("archives/{}.pt2", kArchives[choice % kArchives.size()]);
+  test::edit_archive(source, "fuzzed.pt2", kFiles[choice % kFiles.size()], [&](nlohmann::json& tree) {
+    std::array<uint16_t, 2> words{};
+    for (size_t at = 1; at + sizeof words <= std::min<size_t>(bytes.size(), 32); at += sizeof words) {
+      std::memcpy(words.data(), &bytes[at], sizeof words);
+      test::spoil(tree, words[0], words[1]);
+    }
+  });
+  importer::inspect("fuzzed.pt2");
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
   static const std::map<std::string, void (*)(std::string_view)> kParsers = {
-      {"table", table},          {"idx", idx}, {"las", las}, {"npy", npy}, {"safetensors", safetensors},
-      {"checkpoint", checkpoint}};
+      {"table", table},           {"idx", idx}, {"las", las}, {"npy", npy}, {"safetensors", safetensors},
+      {"checkpoint", checkpoint}, {"pt2", pt2}};
   static const auto kChosen = kParsers.at(std::getenv("LOCKSTEP_FUZZ"));
   try {
     kChosen({bytes, size});

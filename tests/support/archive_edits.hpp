@@ -7,7 +7,6 @@
 #include <functional>
 
 #include "lockstep/importer/archive/zip.hpp"
-#include "lockstep/kernels/error.hpp"
 
 namespace lockstep::test {
 

@@ -2,8 +2,6 @@
 
 #include <fstream>
 
-#include "lockstep/engine/autograd.hpp"
-#include "lockstep/engine/batch_context.hpp"
 #include "lockstep/engine/files.hpp"
 #include "lockstep/engine/ops.hpp"
 #include "lockstep/engine/random.hpp"
@@ -19,7 +17,9 @@ using importer::Model;
 using nlohmann::json;
 using test::fails_with;
 
-std::filesystem::path archive(const std::string& name) { return test::golden("archives/" + name + ".pt2"); }
+std::filesystem::path archive(const std::string& name) {
+  return test::program_folder() / "golden/archives" / (name + ".pt2");
+}
 
 testing::AssertionResult is_refused(const std::filesystem::path& path, const std::vector<std::string>& pieces,
                                     const importer::Options& options = {}) {
@@ -51,7 +51,8 @@ std::vector<float> gradients(Model& model, Device device) {
 }
 
 TEST(Importer, RefusesWithEveryReasonAndItsLayer) {
-  EXPECT_TRUE(is_refused(archive("unsupported"), {"fft_rfft is not supported (in spectrum)", "special_bessel_j0", "ripple"}));
+  EXPECT_TRUE(
+      is_refused(archive("unsupported"), {"fft_rfft is not supported (in spectrum)", "special_bessel_j0", "ripple"}));
   EXPECT_TRUE(is_refused(archive("evaluation"), {"evaluation mode", "model.train()"}));
   EXPECT_TRUE(is_refused(archive("static"), {"x was exported for a batch of one fixed size", "Dim.DYNAMIC"}));
   EXPECT_TRUE(is_refused(archive("dropout"), {"bernoulli draws random numbers", "lockstep.export"}));
@@ -83,8 +84,10 @@ TEST(Importer, KeepsTiesAndNamesWhatGetsNoGradient) {
 
 TEST(Importer, TakesNoNoticeOfTheDeviceOfTheExport) {
   const Edited from_gpu(kGraph, [](json& program) {
-    for (json& meta : program["graph_module"]["graph"]["tensor_values"]) meta["device"] = {{"type", "cuda"}, {"index", 0}};
-    nodes_of(program)[0]["inputs"].push_back({{"name", "device"}, {"arg", {{"as_device", {{"type", "cuda"}, {"index", 0}}}}}});
+    for (json& meta : program["graph_module"]["graph"]["tensor_values"])
+      meta["device"] = {{"type", "cuda"}, {"index", 0}};
+    nodes_of(program)[0]["inputs"].push_back(
+        {{"name", "device"}, {"arg", {{"as_device", {{"type", "cuda"}, {"index", 0}}}}}});
   });
   Model edited(from_gpu.path), original(archive("classifier"));
   EXPECT_EQ(gradients(edited, Device::cpu()), gradients(original, Device::cpu()));
@@ -104,9 +107,11 @@ TEST(Importer, NamesDamage) {
     return [=](json& index) { index["config"]["mix.weight"][json::json_pointer(key)] = value; };
   };
   EXPECT_TRUE(is_refused(Edited(kWeights, with_weight("/use_pickle", true)).path, {"mix.weight is pickled"}));
-  EXPECT_TRUE(is_refused(Edited(kWeights, with_weight("/tensor_meta/storage_offset/as_int", 1)).path, {"outside its file"}));
+  EXPECT_TRUE(
+      is_refused(Edited(kWeights, with_weight("/tensor_meta/storage_offset/as_int", 1)).path, {"outside its file"}));
   EXPECT_TRUE(is_refused(Edited(kWeights, with_weight("/tensor_meta/sizes/0/as_int", 1L << 40)).path, {"over 2^36"}));
-  EXPECT_TRUE(is_refused(Edited(kGraph, [](json& program) { program["schema_version"]["major"] = 9; }).path, {"format 9"}));
+  EXPECT_TRUE(
+      is_refused(Edited(kGraph, [](json& program) { program["schema_version"]["major"] = 9; }).path, {"format 9"}));
 }
 
 TEST(Importer, ThrowsNothingButErrorsAtSpoiltGraphs) {
@@ -137,7 +142,7 @@ TEST_P(ImportedModel, KeepsTheStatisticsOfAFrozenBatchNorm) {
   for (const bool frozen : {false, true}) {
     Model model(archive("classifier"));
     model.to(device());
-    if (frozen) model.freeze("*norm*");
+    if (frozen) model.freeze("stem.1");
     const Tensor x = random_normal({5, 2, 6, 6}).to(device());
     const std::vector<float> in_training = model(x).to_vector();
     model.eval();
