@@ -163,7 +163,7 @@ MIXING = {
     "roll": lambda x: x.roll(1, 0),
     "select": lambda x: x - x[0],
     "cumsum": lambda x: x.cumsum(-4),
-    "view": lambda x: x.view(4, x.shape[0], 24).transpose(0, 1).tanh().sum(2),
+    "view": lambda x: x.flatten().view(96, x.shape[0]).sum(0),
     "matmul": lambda x: (x.flatten(1) @ x.flatten(1).T).sum(1),
     "einsum": lambda x: torch.einsum("aijk,bijk->a", x, x),
     "mul": lambda x: x[:, 0, 0, 0] * torch.arange(x.shape[0]),
