@@ -6,6 +6,7 @@
 #include "lockstep/engine/ops.hpp"
 #include "lockstep/engine/random.hpp"
 #include "lockstep/importer/model.hpp"
+#include "lockstep/kernels/error.hpp"
 
 #include "support/archive_edits.hpp"
 #include "support/support.hpp"
