@@ -27,7 +27,7 @@ class Run:
     """A run that has ended. It is also a path, that of its folder."""
 
     folder: Path
-    weights: Path  # The best, or without validation data the last.
+    weights: Path  # The best.
     metrics: dict[str, Any]  # Of the last validation, and of the test data.
     history: list[dict[str, Any]] = field(repr=False)  # The lines of metrics.jsonl.
     summary: dict[str, Any] = field(repr=False)
