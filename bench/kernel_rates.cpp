@@ -198,6 +198,16 @@ void add_row_kernels() {
   });
 }
 
+void add_elementwise() {
+  add("map/gelu", [] { return over_activations(2, [](const Tensor& x) { gelu(x); }); });
+  add("map/transpose", [] { return over_activations(2, [](const Tensor& x) { contiguous(x); }); });
+  add("map/scale_channels", [] {
+    const Tensor x = noise({batch(), 24, 112, 112}), factors = noise({batch(), 24, 1, 1});
+    return Job{[=] { static_cast<void>(x * factors); }, 2 * x.bytes()};
+  });
+  add("fused/norm_hardswish", [] { return batch_norm(kernels::fn::Hardswish{}, 0); });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -208,6 +218,7 @@ int main(int argc, char** argv) {
   add("fused/norm_relu", [] { return batch_norm(kernels::fn::Relu{}, 0); });
   add("fused/norm_softplus_dropout", [] { return batch_norm(kernels::fn::Softplus{}, 0.1); });
   add("pool/max_2x2", [] { return over_activations(1.25, [](const Tensor& x) { max_pool(x, 2); }); });
+  add_elementwise();
   add_row_kernels();
   add("cross_entropy", cross_entropies);
   add("update/adam", adam);

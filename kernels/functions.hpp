@@ -81,7 +81,7 @@ struct Hardtanh {
 /// x * sigmoid(factor * x).
 struct Silu {
   float factor = 1;
-  LOCKSTEP_PORTABLE float operator()(float x) const { return x * math::sigmoid(factor * x); }
+  LOCKSTEP_PORTABLE float operator()(float x) const { return x * math::logistic(factor * x).value; }
   LOCKSTEP_PORTABLE float slope(float x) const { return gated_slope(factor * x, math::logistic(factor * x)); }
 };
 

@@ -25,11 +25,12 @@ struct RunningSums {
   LOCKSTEP_PORTABLE int64_t count() const { return outer * columns; }
   LOCKSTEP_PORTABLE void operator()(int64_t index) const {
     const auto [slab, column] = divide(index, columns);
-    T total = 0, lost = 0;  // Kahan's summation: what one addition rounds off goes into the next.
+    T total = 0, lost = 0;  // What the additions round off is summed apart.
     for (int64_t row = 0, at = slab * rows * columns + column; row < rows; ++row, at += columns) {
-      const T term = from[at] + lost, next = total + term;
-      lost = math::is_finite(next) ? term - (next - total) : 0;
-      to[at] = total = next;
+      const T term = from[at], next = total + term, taken = next - total;
+      lost += (total - (next - taken)) + (term - taken);
+      total = next;
+      to[at] = math::is_finite(total) ? total + lost : total;
     }
   }
 };
@@ -58,9 +59,9 @@ struct DrawNoise {
   LOCKSTEP_PORTABLE void write_pair(int64_t sample, int64_t element, uint32_t first, uint32_t second) const {
     float u = static_cast<float>(first >> 8) * 0x1p-24F, v = static_cast<float>(second >> 8) * 0x1p-24F;
     if (normal) {  // Box and Muller's transform.
-      const float radius = sqrtf(-2 * math::log(1 - u)), angle = 2 * math::kPi * v;
-      u = radius * math::cos(angle);
-      v = radius * math::sin(angle);
+      const float radius = sqrtf(-2 * math::log(1 - u)), half_turns = v - 0.5F;
+      u = radius * math::sin_pi(0.5F - fabsf(half_turns)) * (second % 2 == 0 ? 1.F : -1.F);
+      v = radius * math::sin_pi(half_turns);
     }
     if (element < key.sample_size) to[sample * key.sample_size + element] = u;
     if (element + 1 < key.sample_size) to[sample * key.sample_size + element + 1] = v;

@@ -2,7 +2,7 @@
 
 #include "lockstep/kernels/math.hpp"
 
-// The rarer transcendental functions. Like those of math.hpp, all but `lgamma` vectorise.
+// The rarer transcendental functions. Like those of math.hpp, they vectorise.
 namespace lockstep::kernels::math {
 
 inline constexpr float kPi = 3.14159265F;
@@ -33,13 +33,13 @@ struct Gate {
 };
 
 LOCKSTEP_PORTABLE Gate logistic(float x) {
-  const float small = exp(-fabsf(x)), large = quotient(1, 1 + small);
+  const float small = exp_to_one(-fabsf(x)), large = quotient(1, 1 + small);
   return {x < 0 ? small * large : large, small * large * large};
 }
 
 /// The standard normal distribution. Its tail is the density times a polynomial, fitted for the least relative error.
 LOCKSTEP_PORTABLE Gate normal(float x) {
-  const float bell = exp(-0.5F * x * x), t = quotient(1, 1 + 0.3125F * fabsf(x));
+  const float bell = exp_to_one(-0.5F * x * x), t = quotient(1, 1 + 0.3125F * fabsf(x));
   const float tail = bell * t *
                      polynomial(t, 0.12466235F, 0.12490329F, 0.10967278F, 0.10540075F, -0.004520684F, 0.14035508F,
                                 -0.1358013F, 0.035327837F);
@@ -110,26 +110,40 @@ LOCKSTEP_PORTABLE float sine(float size, uint32_t right_angles) {
 LOCKSTEP_PORTABLE float sin(float x) { return sine(fabsf(x), 0) * copysignf(1.F, x); }
 LOCKSTEP_PORTABLE float cos(float x) { return sine(fabsf(x), 1); }
 
+/// sin(pi x), for |x| <= 1/2.
+LOCKSTEP_PORTABLE float sin_pi(float x) {
+  return x * polynomial(x * x, kPi, -5.16771F, 2.5500698F, -0.5982419F, 0.07755988F);
+}
+
+/// A polynomial about 2, and the factors that lead from there to x. Above 7.5 it is Stirling's series, and below zero a
+/// reflection, which near its zeros is good only beside 1.
+LOCKSTEP_PORTABLE float lgamma(float x) {
+  const float size = fabsf(x), whole = rintf(size), u = size - whole;
+  const float near_two = u * polynomial(u, 0.42278433F, 0.32246697F, -0.06735323F, 0.020583555F, -0.0073667737F,
+                                        0.002863438F, -0.0013116259F, 0.0006055151F);
+  const auto factor = [=](float k) { return whole > k ? k + u : 1.F; };
+  const float up = factor(2) * factor(3) * factor(4) * factor(5) * factor(6), down = size * (whole < 1 ? 1 + u : 1.F);
+  const float logarithm = log(whole > 7 ? size : whole > 1 ? up : down), t = 1 / size;
+  const float far = (size - 0.5F) * (logarithm - 1) + (0.41893853F + t * (1.F / 12 - t * t * (1.F / 360)));
+  const float value = whole > 7 ? far : near_two + (whole > 1 ? logarithm : -logarithm);
+  const float reflected = -log(size * fabsf(sin_pi(u)) * (1 / kPi)) - value;
+  return size == kInfinity ? size : x < -1e-9F ? reflected : value;
+}
+
 /// The derivative of `lgamma`: a series at six more than x, and a reflection for what is negative.
 LOCKSTEP_PORTABLE float digamma(float x) {
   const float size = x < 0 ? 1 - x : x, t = 1 / (size + 6);
   const float steps = 1 / size + 1 / (size + 1) + 1 / (size + 2) + 1 / (size + 3) + 1 / (size + 4) + 1 / (size + 5);
   const float value = log(size + 6) - t * (0.5F + t * polynomial(t * t, 1.F / 12, -1.F / 120, 1.F / 252)) - steps;
-  const float angle = kPi * (x - rintf(x)), reflected = value - kPi * cos(angle) / sin(angle);
-  return x < 0 ? (angle == 0 ? kNaN : reflected) : value;
+  const float u = x - rintf(x), reflected = value - kPi * sin_pi(0.5F - fabsf(u)) / sin_pi(u);
+  return x < 0 ? (u == 0 ? kNaN : reflected) : value;
 }
 
 #ifdef __CUDA_ARCH__
 
-LOCKSTEP_PORTABLE float lgamma(float x) { return lgammaf(x); }
 LOCKSTEP_PORTABLE float pow(float x, float y) { return powf(x, y); }
 
 #else
-
-LOCKSTEP_PORTABLE float lgamma(float x) {
-  int sign = 0;  // Plain lgammaf has threads race for a global one.
-  return lgammaf_r(x, &sign);
-}
 
 /// The logarithm is in double precision, since `exp` multiplies its error by the size of the exponent.
 LOCKSTEP_PORTABLE float pow(float x, float y) {

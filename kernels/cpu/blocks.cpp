@@ -12,19 +12,21 @@ namespace {
 template <class From, class To, class Convert>
 void convert(Block from, Block to, BlockSize size, Convert each) {
   vectorised([=] {
-    for (int64_t row = 0; row < size.rows; ++row) {
-      const From* in = from.start.as<From>() + row * from.row_stride;
-      To* out = to.start.as<To>() + row * to.row_stride;
-      if (from.column_stride == 0 && to.column_stride == 1) {
-        const auto value = each(*in);
-        for (int64_t i = 0; i < size.columns; ++i) out[i] = value;
-      } else if (from.column_stride == 1 && to.column_stride == 1) {
+    // A store of bytes could change what the closure holds, but not these copies.
+    const int64_t columns = size.columns, in_step = from.column_stride, out_step = to.column_stride;
+    const From* in = from.start.as<From>();
+    To* out = to.start.as<To>();
+    const auto for_each = [&](const auto& copy) {
+      for (int64_t row = 0; row < size.rows; ++row) {
+        const From* source = in + row * from.row_stride;
+        To* target = out + row * to.row_stride;
 #pragma omp simd
-        for (int64_t i = 0; i < size.columns; ++i) out[i] = each(in[i]);
-      } else {
-        for (int64_t i = 0; i < size.columns; ++i) out[i * to.column_stride] = each(in[i * from.column_stride]);
+        for (int64_t i = 0; i < columns; ++i) copy(source, target, i);
       }
-    }
+    };
+    if (in_step == 0 && out_step == 1) return for_each([=](const From* a, To* b, int64_t i) { b[i] = each(*a); });
+    if (in_step == 1 && out_step == 1) return for_each([=](const From* a, To* b, int64_t i) { b[i] = each(a[i]); });
+    for_each([=](const From* a, To* b, int64_t i) { b[i * out_step] = each(a[i * in_step]); });
   });
 }
 

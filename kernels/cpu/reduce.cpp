@@ -1,28 +1,28 @@
 #include <vector>
 
 #include "lockstep/kernels/cpu/backend.hpp"
+#include "lockstep/kernels/cpu/blocks.hpp"
 #include "lockstep/kernels/cpu/reduce_task.hpp"
 
 namespace lockstep::kernels::cpu {
 namespace {
 
-constexpr int64_t kShortRun = 64;
+constexpr int64_t kShortRun = 256;
 
 /// For short runs of neighbouring values. Many are laid side by side, so that the loops are long.
 template <class ReduceOp, class Term>
 void reduce_short_runs(const Reduction& problem, const Term& term) {
-  constexpr int64_t kRuns = 64;
-  const int64_t rows = problem.rows, runs_in_task = round_up(kTaskSize / rows, kRuns);
+  constexpr int64_t kTerms = 16 * kShortRun;
+  const int64_t rows = problem.rows, at_once = kTerms / rows / 16 * 16, runs_in_task = kTaskSize / kTerms * at_once;
   parallel_simd(ceil_div(problem.outer, runs_in_task), [=](int64_t task) {
-    alignas(64) float terms[kShortRun * kRuns];
+    alignas(64) float in_runs[kTerms], terms[kTerms];
     const int64_t end = std::min(problem.outer, (task + 1) * runs_in_task);
-    for (int64_t first = task * runs_in_task; first < end; first += kRuns) {
-      const int64_t runs = std::min(kRuns, end - first);
-      for (int64_t row = 0; row < rows; ++row) {
-        for (int64_t i = 0; i < runs; ++i) {
-          terms[row * runs + i] = ReduceOp::merge(ReduceOp::kIdentity, term((first + i) * rows + row));
-        }
-      }
+    for (int64_t first = task * runs_in_task; first < end; first += at_once) {
+      const int64_t runs = std::min(at_once, end - first);
+#pragma omp simd
+      for (int64_t i = 0; i < runs * rows; ++i)
+        in_runs[i] = ReduceOp::merge(ReduceOp::kIdentity, term(first * rows + i));
+      copy_block({{in_runs}, 1, rows}, {{terms}, runs, 1}, {rows, runs});
       Tiling::fold_rows<ReduceOp>(terms, rows, runs);
       for (int64_t i = 0; i < runs; ++i) problem.output[first + i] = terms[i] * problem.scale;
     }

@@ -28,7 +28,7 @@ class Rates : public AppTest {
 
 TEST_F(Rates, OfKernelsAreGivenBesideTheirCeiling) {
   const auto rows = rows_of("kernel_rates", 0);
-  EXPECT_EQ(rows.size(), 27);
+  EXPECT_EQ(rows.size(), 31);
   for (const auto& [name, row] : rows) {
     const bool computes = name.starts_with("matmul") || name.starts_with("convolution");
     EXPECT_TRUE(has_label(row, computes ? R"([\d.]+ GFLOP/s, \d+% of [\d.]+)" : R"([\d.]+ GB/s, \d+% of [\d.]+)"))

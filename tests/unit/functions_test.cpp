@@ -45,6 +45,7 @@ TEST_P(Functions, AreGoodToAFewUnitsInTheLastPlaceAtEverySize) {
   EXPECT_TRUE(check(sin(all), std::sin));
   EXPECT_TRUE(check(cos(all), std::cos));
   EXPECT_TRUE(check(atan(all), std::atan));
+  EXPECT_TRUE(check(lgamma(abs(all)), [](double v) { return std::lgamma(std::abs(v)); }));
   EXPECT_TRUE(check(pow(all, 0.875), [](double v) { return std::pow(v, 0.875); }));
   EXPECT_TRUE(check(pow(all, -41), [](double v) { return std::pow(v, -41); }));
   EXPECT_TRUE(check(pow(tensor({1.375}), all), [](double v) { return std::pow(1.375, v); }));
