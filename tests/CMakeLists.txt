@@ -118,7 +118,7 @@ if(TARGET kernel_rates)
 endif()
 
 if(LOCKSTEP_CUDA)
-  lockstep_test_objects(gpu_test_objects gpu/gpu_test.cpp)
+  lockstep_test_objects(gpu_test_objects gpu/gpu_test.cpp gpu/long_axes_test.cpp)
   lockstep_add_program(gpu_tests gpu/two_heads_test.cpp)  # Only scripts/gpu-check runs it.
   target_link_libraries(gpu_tests PRIVATE gpu_test_objects test_support GTest::gtest_main)
   add_custom_target(gpu_check_programs DEPENDS programs kernel_rates unit_tests rank_tests gpu_tests two_heads)

@@ -18,6 +18,26 @@ namespace fn = kernels::fn;
 using autograd::Gradients;
 using autograd::record;
 
+constexpr int64_t kPiece = 256;
+
+template <class T>
+Tensor running_sums(const Tensor& x, int axis, DType dtype);
+
+/// For a dense (outer, rows, columns) tensor. Each piece of the rows is summed alone, and then given the total of
+/// those before it.
+template <class T>
+void sum_in_pieces(const Tensor& out, const Tensor& x) {
+  const int64_t outer = x.size(0), pieces = kernels::ceil_div(x.size(1), kPiece), columns = x.size(2);
+  const Tensor padded = Tensor::zeros({outer, pieces, kPiece, columns}, x.device(), x.dtype());
+  const Dims joined{pieces * kPiece * columns, columns, 1};
+  padded.view(x.shape(), joined).copy_from(x);
+  padded.backend().run(kernels::RunningSums<T>{outer * pieces, kPiece, columns, padded.data<T>(), padded.data<T>()});
+  const Tensor totals = padded.view({outer, pieces - 1, 1, columns}, padded.strides(), (kPiece - 1) * columns);
+  const Tensor later = padded.view({outer, pieces - 1, kPiece, columns}, padded.strides(), kPiece * columns);
+  compute::map_into("cumsum", later, fn::Add{}, {later, running_sums<T>(totals, 1, x.dtype())});
+  out.copy_from(padded.view(x.shape(), joined));
+}
+
 template <class T>
 Tensor running_sums(const Tensor& x, int axis, DType dtype) {
   const Dims order = x.order(), sizes = x.shape().pick(order);
@@ -25,9 +45,14 @@ Tensor running_sums(const Tensor& x, int axis, DType dtype) {
   const Tensor terms = compute::in_layout(x, order, dtype);
   Tensor sums = Tensor::empty(x.shape(), order, x.device(), dtype);
   if (x.numel() == 0) return sums;
-  x.backend().run(kernels::RunningSums<T>{sizes.slice(0, position).product(), sizes[position],
-                                          sizes.slice(position + 1, x.dim()).product(), terms.data<T>(),
-                                          sums.data<T>()});
+  const int64_t outer = sizes.slice(0, position).product(), rows = sizes[position];
+  const int64_t columns = sizes.slice(position + 1, x.dim()).product();
+  if (x.device().is_cuda() && rows > 4 * kPiece) {  // A thread for each whole sum would leave the GPU idle.
+    const Dims shape{outer, rows, columns}, strides{rows * columns, columns, 1};
+    sum_in_pieces<T>(sums.view(shape, strides), terms.view(shape, strides));
+  } else {
+    x.backend().run(kernels::RunningSums<T>{outer, rows, columns, terms.data<T>(), sums.data<T>()});
+  }
   return sums;
 }
 

@@ -13,6 +13,8 @@ namespace lockstep::kernels::cuda {
 namespace {
 
 constexpr uint64_t kMostWorkspace = uint64_t{32} << 20;  // What NVIDIA advises for Hopper.
+/// Many kernels lay the batch along a grid's z, which ends at 65,535. A round number keeps each part aligned.
+constexpr int64_t kMostBatch = 65'280;
 
 void check(cublasStatus_t status, const char* action) {
   if (status != CUBLAS_STATUS_SUCCESS) fail("cuBLASLt failed to {}: {}", action, cublasLtGetStatusString(status));
@@ -161,9 +163,13 @@ void CudaBackend::matmul(const Matmul& problem, Elements a, Elements b, Elements
   // Some versions refuse the bias epilogue for a vector, or fault if the bias is not aligned.
   const bool in_epilogue = std::min({problem.m, problem.n, problem.k}) > 1 && common_alignment({bias}, 16) == 16;
   for (int64_t group = 0; group < problem.groups; ++group) {
-    products_->run(*this, problem,
-                   {a + group * problem.a.group_stride, b + group * problem.b.group_stride,
-                    in_epilogue ? bias : Elements{}, out + group * problem.out.group_stride});
+    for (int64_t first = 0; first < problem.batch; first += kMostBatch) {
+      Matmul part = problem;
+      part.batch = std::min(kMostBatch, problem.batch - first);
+      const auto start = [&](const MatrixLayout& of) { return group * of.group_stride + first * of.batch_stride; };
+      products_->run(*this, part,
+                     {a + start(part.a), b + start(part.b), in_epilogue ? bias : Elements{}, out + start(part.out)});
+    }
   }
   if (bias && !in_epilogue) add_bias(out, problem.groups * problem.batch * problem.m, problem.n, bias);
 }

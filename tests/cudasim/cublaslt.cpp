@@ -15,6 +15,7 @@ using namespace cudasim;
 namespace {
 
 constexpr size_t kWorkspaceBytes = 1024;
+constexpr int32_t kMostBatch = 65'535;  // The real library takes more for some shapes only.
 
 struct Operation {
   bool tf32 = false;
@@ -189,6 +190,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t /*library*/, cubl
                                               cublasLtMatmulPreference_t preference, int /*most*/,
                                               cublasLtMatmulHeuristicResult_t results[], int* count) {
   if (!Product(operation, {a, b, c, d}).is_valid()) return CUBLAS_STATUS_INVALID_VALUE;
+  if (as<Layout>(d).batch > kMostBatch) return CUBLAS_STATUS_NOT_SUPPORTED;
   Preference algorithm = as<Preference>(preference);
   algorithm.workspace = algorithm.workspace >= kWorkspaceBytes ? kWorkspaceBytes : 0;
   results[0] = {.workspaceSize = algorithm.workspace};
