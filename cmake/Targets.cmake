@@ -35,8 +35,18 @@ function(lockstep_configure target)
   target_link_libraries(${target} PUBLIC lockstep_headers)
 endfunction()
 
+# Parses once, and not for each of the target's files, the standard headers that most include, and any that are given.
+# Only for GCC, since Clang refuses a precompiled header that ccache has kept while the system's headers were touched.
+function(lockstep_precompile target)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory>
+                              <optional> <set> <span> <string> <variant> <vector> <fmt/core.h> ${ARGN})
+  endif()
+endfunction()
+
 add_library(lockstep_host OBJECT)
 lockstep_configure(lockstep_host)
+lockstep_precompile(lockstep_host)
 # Without the first two, the compiler keeps loops with a square root or a comparison scalar. Neither changes a result.
 target_compile_options(lockstep_host PRIVATE -fno-math-errno -fno-trapping-math)
 target_compile_definitions(lockstep_host PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")

@@ -8,7 +8,7 @@ target_sources(lockstep_host PRIVATE
 
 # Replicas must stay bit-identical even if only some of their nodes have fused multiply-add.
 set_source_files_properties(cpu/reduce.cpp cpu/update.cpp TARGET_DIRECTORY lockstep_host
-                            PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=off SKIP_PRECOMPILE_HEADERS ON)
 
 if(LOCKSTEP_CUDA)
   target_sources(lockstep_gpu PRIVATE

@@ -6,6 +6,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 # Open MPI refuses root without these, and containers run as root.
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
+# Without this, ccache keeps nothing that uses a precompiled header.
+export CCACHE_SLOPPINESS=pch_defines,time_macros
+
 # The first of these programs that is there. Nothing if LOCKSTEP_CONDA=0.
 conda_program() { [[ ${LOCKSTEP_CONDA-} == 0 ]] || type -P micromamba mamba "${CONDA_EXE-conda}" | head -n 1 || true; }
 

@@ -37,6 +37,8 @@ lockstep_test_objects(app_test_objects
   apps/imported_test.cpp apps/report_test.cpp apps/two_heads_test.cpp apps/weights_test.cpp)
 lockstep_test_objects(cluster_test_objects apps/failures_test.cpp apps/folder_lock_test.cpp apps/rendezvous_test.cpp
                                            apps/stopping_test.cpp)
+lockstep_precompile(unit_test_objects <gtest/gtest.h>)
+lockstep_precompile(app_test_objects <gtest/gtest.h> <nlohmann/json.hpp>)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/apps/start_ranks ${CMAKE_CURRENT_BINARY_DIR}/start_ranks SYMBOLIC)
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/golden ${CMAKE_CURRENT_BINARY_DIR}/golden SYMBOLIC)
 
