@@ -55,7 +55,7 @@ TEST(Importer, RefusesWithEveryReasonAndItsLayer) {
   EXPECT_TRUE(
       is_refused(archive("unsupported"), {"fft_rfft is not supported (in spectrum)", "special_bessel_j0", "ripple"}));
   EXPECT_TRUE(is_refused(archive("evaluation"), {"evaluation mode", "model.train()"}));
-  EXPECT_TRUE(is_refused(archive("static"), {"x was exported for a batch of one fixed size", "Dim.DYNAMIC"}));
+  EXPECT_TRUE(is_refused(archive("static"), {"input was exported for a batch of one fixed size", "Dim.DYNAMIC"}));
   EXPECT_TRUE(is_refused(archive("dropout"), {"bernoulli draws random numbers", "lockstep.export"}));
   EXPECT_TRUE(is_refused(archive("mixing"), {"matmul mixes the samples", "(in the loss)", "one rank"}, {.ranks = 2}));
   EXPECT_TRUE(Model(archive("mixing")).has_loss());
@@ -78,8 +78,8 @@ TEST(Importer, KeepsTiesAndNamesWhatGetsNoGradient) {
   EXPECT_TRUE(tied.at("again.weight").is_same(tied.at("mix.weight")));
   const Model model(archive("two_heads"));
   ASSERT_EQ(model.warnings().size(), 1);
-  EXPECT_TRUE(test::contains(model.warnings()[0], {"no gradient", "unused.weight"}));
-  EXPECT_FALSE(model.state_dict().at("unused.weight").requires_grad());
+  EXPECT_TRUE(test::contains(model.warnings()[0], {"no gradient", "unused"}));
+  EXPECT_FALSE(model.state_dict().at("unused").requires_grad());
   EXPECT_FALSE(model.state_dict().at("fixed.weight").requires_grad());
 }
 
