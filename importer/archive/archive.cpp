@@ -51,7 +51,10 @@ class ProgramReader {
       if (state.contains(name)) continue;
       const Tensor tensor = weights.read(name);
       if (weights.is_parameter(name) && weights.is_trained(name)) tensor.set_requires_grad();
-      state[name] = {{name}, tensor, weights.is_parameter(name)};
+      Program::State& entry = state[name];
+      entry.name = name;
+      entry.tensor = tensor;
+      entry.is_parameter = weights.is_parameter(name);
     }
     return state;
   }
