@@ -41,8 +41,8 @@ function(lockstep_precompile target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     target_precompile_headers(${target} PRIVATE <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory>
                               <optional> <set> <span> <string> <variant> <vector> <fmt/core.h> ${ARGN})
-    # A precompiled <string> loses the pragma that silences this false warning.
-    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-Wno-stringop-overflow>)
+    # A precompiled <string> loses the pragmas that silence these false warnings.
+    target_compile_options(${target} PRIVATE -Wno-stringop-overflow -Wno-stringop-overread -Wno-array-bounds)
   endif()
 endfunction()
 

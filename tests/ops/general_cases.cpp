@@ -41,7 +41,7 @@ void add_reduction(Table& table, const std::string& name, Tensor (*op)(const Ten
   add("_all", {3, 5, 7}, {}, false);
   add("_inner", {4, 37}, {1}, true);
   add("_short_runs", {1100, 3}, {1}, false);
-  add("_many_slabs", {40, 7, 3}, {1}, false);
+  add("_many_slabs", {130, 90, 3}, {1}, false);
   add("_middle", {3, 70, 8}, {1}, false);
   add("_apart", {2, 3, 4, 1, 5}, {0, 2, 4}, true);
   add("_of_one", {3, 1}, {1}, false);
