@@ -38,7 +38,7 @@ class Plots final : public Dataset {
       if (for_training_) {
         Generator random = request.random(row);
         Cloud sample = sample_at_random(*cloud, options_.points, random);
-        augment(sample, random);
+        augment(sample, random, options_.augmentation);
         std::ranges::copy(sample, out);
       } else {
         std::ranges::copy(*cloud, out);

@@ -2,6 +2,7 @@
 
 #include "lockstep/data/datasets/dataset.hpp"
 #include "lockstep/data/points/inventory.hpp"
+#include "lockstep/data/points/sampling.hpp"
 
 namespace lockstep::data::points {
 
@@ -14,6 +15,7 @@ struct Options {
   int64_t workers = 1;
   /// For the points of plots that have been read once.
   int64_t cache_bytes = 0;
+  Augmentation augmentation;
 };
 
 /// Plots as samples of (3, points), with their biomass as the target. For training, each read draws points at random

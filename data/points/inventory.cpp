@@ -73,9 +73,10 @@ Scale scale_of(const Column& values) {
 }
 
 /// Recovers the scale that the table's z-scores were made with, which may come from other plots than it has.
-Scale scale_of(const PlotTable& table, const std::set<std::string>& kept, const std::string& part,
+Scale scale_of(const PlotTable& table, const std::set<std::string>& kept, const std::string& column,
                const std::string& file) {
-  Column all = table.numbers(part + "_Mg_ha");
+  const std::string part = target_name(column);
+  Column all = table.numbers(column);
   std::erase_if(all, [&](const auto& entry) { return !kept.contains(entry.first); });
   if (all.empty()) return {};
   if (!table.has(part + "_z")) return scale_of(all);
@@ -92,35 +93,44 @@ Scale scale_of(const PlotTable& table, const std::set<std::string>& kept, const 
   const auto worst = std::ranges::max_element(values, {}, miss);
   constexpr double kMostRounding = 0.1;
   if (miss(*worst) > kMostRounding) {
-    fail("{0}, line {1}: {2}_z is not the z-score of {2}_Mg_ha; correct it, or remove that column to have it computed",
-         file, table.rows().at(worst->first)[0].line, part);
+    fail("{0}, line {1}: {2}_z is not the z-score of {3}; correct it, or remove that column to have it computed", file,
+         table.rows().at(worst->first)[0].line, part, column);
   }
   return {mean, deviation};
 }
 
 /// The biomass of each plot in the table. It is empty if a part is missing.
-std::map<std::string, std::vector<float>> read_labels(const PlotTable& table) {
+std::map<std::string, std::vector<float>> read_labels(const PlotTable& table, const std::vector<std::string>& columns) {
   std::map<std::string, std::vector<float>> labels;
   for (const auto& [plot, row] : table.rows()) labels[plot] = {};
-  for (const std::string& part : kParts) {
-    for (const auto& [plot, value] : table.numbers(part + "_Mg_ha")) labels[plot].push_back(static_cast<float>(value));
+  for (const std::string& column : columns) {
+    for (const auto& [plot, value] : table.numbers(column)) labels[plot].push_back(static_cast<float>(value));
   }
   for (auto& [plot, biomass] : labels) {
-    if (biomass.size() < kParts.size()) biomass.clear();
+    if (biomass.size() < columns.size()) biomass.clear();
   }
   return labels;
 }
 
 /// From the plots that are kept, so that a row of totals has no say.
-void find_scales(const PlotTable& table, const std::string& file, Inventory& inventory) {
+void find_scales(const PlotTable& table, const InventoryOptions& options, Inventory& inventory) {
   std::set<std::string> kept;
   for (const std::vector<Plot>& plots : inventory.plots) {
     for (const Plot& plot : plots) kept.insert(plot.id);
   }
-  for (const std::string& part : kParts) {
-    const Scale scale = scale_of(table, kept, part, file);
+  for (const std::string& column : options.target_columns) {
+    const Scale scale = scale_of(table, kept, column, options.labels);
     inventory.means.push_back(static_cast<float>(scale.mean));
     inventory.deviations.push_back(static_cast<float>(scale.deviation));
+  }
+}
+
+void require_distinct(const std::vector<std::string>& columns) {
+  if (columns.empty()) fail("`target_columns` needs at least one column");
+  std::set<std::string> names;
+  for (const std::string& column : columns) {
+    if (column.empty()) fail("`target_columns` has an empty name");
+    if (!names.insert(lower(target_name(column))).second) fail("`target_columns` has {} twice", target_name(column));
   }
 }
 
@@ -163,7 +173,13 @@ void remark_on_copies(const Inventory& inventory, Remarks& remarks) {
 
 }  // namespace
 
+std::string target_name(const std::string& column) {
+  const bool is_biomass = lower(column).ends_with(lower(kBiomassEnding));
+  return column.substr(0, column.size() - (is_biomass ? kBiomassEnding.size() : 0));
+}
+
 Inventory take_inventory(const InventoryOptions& options) {
+  require_distinct(options.target_columns);
   const std::optional<double> allowed = options.allowable_height_dif;
   if (options.height_dif.empty() == allowed.has_value())
     fail("give both `height_dif` and `allowable_height_dif`, or neither");
@@ -172,7 +188,7 @@ Inventory take_inventory(const InventoryOptions& options) {
   const std::map<std::string, Scan> scans = find_scans(options, remarks);
   const auto table = options.labels.empty() ? std::nullopt : std::optional(PlotTable(options.labels));
   std::map<std::string, std::vector<float>> labels;
-  if (table) labels = read_labels(*table);
+  if (table) labels = read_labels(*table, options.target_columns);
   for (const auto& [id, biomass] : labels) {
     if (!scans.contains(id)) remarks["left out for having no file in " + options.plots].push_back(id);
   }
@@ -195,7 +211,7 @@ Inventory take_inventory(const InventoryOptions& options) {
     }
   }
   if (table) {
-    find_scales(*table, options.labels, inventory);
+    find_scales(*table, options, inventory);
     remark_on_copies(inventory, remarks);
   }
   for (const auto& [remark, names] : remarks) {

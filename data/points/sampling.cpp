@@ -55,14 +55,14 @@ Cloud sample_farthest(const Cloud& cloud, int64_t count) {
   return taken;
 }
 
-void augment(Cloud& cloud, Generator& random) {
-  constexpr double kJitter = 0.01, kMostJitter = 0.05, kMostShift = 0.1;
-  const double angle = 2 * std::numbers::pi * random.uniform(), cos = std::cos(angle), sin = std::sin(angle);
+void augment(Cloud& cloud, Generator& random, const Augmentation& how) {
+  const double angle = (how.turns ? 2 : 0) * std::numbers::pi * random.uniform(), cos = std::cos(angle),
+               sin = std::sin(angle);
   Position shift;
-  for (double& each : shift) each = kMostShift * (2 * random.uniform() - 1);
+  for (double& each : shift) each = how.shift * (2 * random.uniform() - 1);
   for (Point& point : cloud) {
     Position at = {point[0], point[1], point[2]};
-    for (double& each : at) each += std::clamp(kJitter * random.normal(), -kMostJitter, kMostJitter);
+    for (double& each : at) each += std::clamp(how.jitter * random.normal(), -5 * how.jitter, 5 * how.jitter);
     at = {cos * at[0] - sin * at[1], sin * at[0] + cos * at[1], at[2]};
     for (int axis = 0; axis < 3; ++axis) point[axis] = static_cast<float>(at[axis] + shift[axis]);
   }

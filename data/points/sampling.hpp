@@ -19,7 +19,16 @@ Cloud sample_at_random(const Cloud& cloud, int64_t count, Generator& random);
 /// Starts with the first point, and goes on to whichever is farthest from those taken.
 Cloud sample_farthest(const Cloud& cloud, int64_t count);
 
-/// Jitters each coordinate by a normal 0.01, clipped at 0.05; turns the cloud about z; and shifts it by up to 0.1.
-void augment(Cloud& cloud, Generator& random);
+/// Lengths are in metres.
+struct Augmentation {
+  /// The deviation of each coordinate's normal noise, which is clipped at five times that.
+  double jitter = 0.01;
+  /// About z, by any angle.
+  bool turns = true;
+  /// The most along each axis.
+  double shift = 0.1;
+};
+/// Jitters, turns and shifts, in that order.
+void augment(Cloud& cloud, Generator& random, const Augmentation& how = {});
 
 }  // namespace lockstep::data::points

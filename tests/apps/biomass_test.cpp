@@ -38,6 +38,25 @@ TEST_F(Biomass, PredictsTheTestPlotsInMgPerHectareWithoutLabels) {
   }
 }
 
+TEST_F(Biomass, RegressesOtherColumnsAndRemembersThem) {
+  data::points::write_example(folder.path(), 10);
+  std::string table = "PlotID,stems,wood_Mg_ha\n";
+  for (int plot = 0; plot < 10; ++plot) table += fmt::format("P{:03},{},{}\n", plot, 1000 + plot, plot);
+  replace_file(folder / "own.csv", table);
+  const Words words = kBiomass + kSmall + Words{"--labels=own.csv", "--epochs=1", "--target-columns=stems,wood_Mg_ha"};
+  succeed(0, words + Words{"--out=a"});
+  EXPECT_EQ(weights("a").at("target_mean").to_vector(), (std::vector<float>{1004.5, 4.5}));
+  EXPECT_TRUE(contains(summary("a")["metrics"].dump(), {"test_stems_r2", "wood_rmse"}));
+  EXPECT_FALSE(summary("a")["metrics"].contains("r2")) << "these have no total";
+  succeed(0, app("lockstep") + Words{"predict", "a", "--data=plots", "--out=p.h5"});
+  EXPECT_EQ(read_array(folder / "p.h5", "predictions").shape(), (Shape{2, 2}));
+
+  succeed(0, words + Words{"--no-augment", "--out=off"});
+  succeed(0, words + Words{"--jitter=0", "--shift=0", "--no-rotation", "--out=zero"});
+  EXPECT_TRUE(text("off/model.safetensors") == text("zero/model.safetensors"));
+  EXPECT_FALSE(text("off/model.safetensors") == text("a/model.safetensors"));
+}
+
 TEST_F(Biomass, PredictsAFolderOfPlotsWithAnyNames) {
   data::points::write_example(folder.path(), 5);
   succeed(0, kBiomass + kSmall + kLabels + Words{"--epochs", "1", "--out", "run"});

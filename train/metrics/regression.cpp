@@ -47,7 +47,7 @@ void PartsAndTotal::add(const Tensor& output, const Tensor& target, std::span<do
 
 Scores PartsAndTotal::scores(std::span<const double> sums) const {
   Scores scores;
-  for (size_t i = 0; i <= parts_.size(); ++i) {
+  for (size_t i = has_total_ ? 0 : 1; i <= parts_.size(); ++i) {
     const std::string start = i == 0 ? prefix_ : prefix_ + parts_[i - 1] + "_";
     const double* own = &sums[kSums * i];
     scores.emplace_back(start + "r2", r2(own));

@@ -8,9 +8,9 @@ namespace lockstep {
 /// part, as in `wood_r2`. `mape` is a fraction, and leaves out targets of zero.
 class PartsAndTotal final : public Metric {
  public:
-  /// `prefix` starts every name.
-  explicit PartsAndTotal(std::vector<std::string> parts, std::string prefix = "")
-      : parts_(std::move(parts)), prefix_(std::move(prefix)) {}
+  /// `prefix` starts every name. Without `has_total`, the parts do not add up, and only they are scored.
+  explicit PartsAndTotal(std::vector<std::string> parts, std::string prefix = "", bool has_total = true)
+      : parts_(std::move(parts)), prefix_(std::move(prefix)), has_total_(has_total) {}
 
   size_t size() const override;
   void add(const Tensor& output, const Tensor& target, std::span<double> sums) const override;
@@ -20,6 +20,7 @@ class PartsAndTotal final : public Metric {
  private:
   std::vector<std::string> parts_;
   std::string prefix_;
+  bool has_total_;
 };
 
 }  // namespace lockstep
