@@ -5,6 +5,7 @@
 #include "lockstep/data/voxels/folds.hpp"
 #include "lockstep/kernels/error.hpp"
 #include "lockstep/layers/models/small.hpp"
+#include "lockstep/train/cli/class_names.hpp"
 #include "lockstep/train/cli/imported.hpp"
 
 using namespace lockstep;
@@ -70,6 +71,7 @@ int main(int argc, char** argv) {
           {.batch_size = 100, .step = {.optimizer = OptimizerKind::kSgd}, .schedule = {optim::ScheduleKind::kPlateau}});
   Settings settings;
   add_flags(app.flags(), settings);
+  ClassNames class_names(app);
   app.accept_archives({"--dropout"});
 
   return app.run(argc, argv, [&] {
@@ -88,8 +90,10 @@ int main(int argc, char** argv) {
              .train = *fold.train,
              .validation = fold.validation.get(),
              .test = fold.test.get(),
-             .heads = {{.loss = loss, .metric = app.options().monitor.empty() ? nullptr : &confusion}}});
+             .heads = {{.loss = loss, .metric = app.options().monitor.empty() ? nullptr : &confusion}},
+             .hits = class_hits});
     };
-    app.cross_validate({file.folds(), classes, run_fold, settings.ranks_per_fold, /*returns_matrix=*/false});
+    app.cross_validate({file.folds(), classes, run_fold, settings.ranks_per_fold, /*returns_matrix=*/false,
+                        class_names.choose_from(classes, settings.data.file)});
   });
 }

@@ -14,7 +14,7 @@
 #include "lockstep/train/cli/doctor.hpp"
 #include "lockstep/train/cli/program.hpp"
 #include "lockstep/train/output/log.hpp"
-#include "lockstep/train/report/reporter.hpp"
+#include "lockstep/train/report/comparison.hpp"
 
 using namespace lockstep;
 
@@ -79,18 +79,24 @@ int inspect(int argc, char** argv) {
 }
 
 int compare(int argc, char** argv) {
-  Flags flags("lockstep report", "Writes one page that compares runs, whether they have ended or not.",
-              "lockstep report runs/sweep/* --out sweep.html");
+  Flags flags("lockstep report", "Ranks runs, whether they have ended or not, in a page and in a table of CSV.",
+              "lockstep report runs/a runs/b --out comparison.html");
   std::vector<std::string> folders;
   std::string page = "comparison.html";
-  flags.words("folders", folders, "Each the --out of a run");
-  flags.path("--out", page, "The page, which is replaced if it exists");
+  flags.words("folders", folders, "Each the --out of a run or a sweep");
+  flags.path("--out", page, "The page. The table gets its name, with .csv. Both replace older ones");
   return run_program(argc, argv, flags, {.device = DeviceChoice::kCpu}, [&](const World& world) {
     if (folders.empty()) fail("give the runs' folders, as in: lockstep report runs/a runs/b");
     if (!page.ends_with(".html")) fail("--out is the page, so its name must end in .html");
     if (world.size() > 1) fail("report is one process; run it without a launcher");
-    replace_file(page, compare_runs(folders));
-    say("the comparison is in " + page);
+    const report::Comparison comparison = report::compare(folders);
+    const std::filesystem::path table = std::filesystem::path(page).replace_extension(".csv");
+    if (std::string start(4, ' '); std::ifstream(table).read(start.data(), 4) && start != "run,")
+      fail("{} is not from an earlier report, and would be replaced; choose another --out", table.string());
+    replace_file(page, comparison.page);
+    replace_file(table, comparison.csv);
+    if (!comparison.winner.empty()) say("the best run is " + comparison.winner);
+    say(fmt::format("the comparison is in {} and {}", page, table.string()));
   });
 }
 
@@ -104,7 +110,7 @@ constexpr std::array kCommands = {Command{"train", "Trains a PyTorch model on HD
                                   Command{"doctor", "Checks a job's ranks, devices and libraries", doctor},
                                   Command{"inspect", "Says what a file or a model holds", inspect},
                                   Command{"pack", "Writes a folder of images into one HDF5 file", pack},
-                                  Command{"report", "Writes one page that compares runs", compare}};
+                                  Command{"report", "Ranks runs, in a page and a table", compare}};
 
 }  // namespace
 

@@ -32,7 +32,7 @@ Regime regime_of(bool small_images) {
 void adopt(const Regime& regime, App& app) {
   const Flags& flags = app.flags();
   TrainOptions& options = app.options();
-  const double rate = 0.1 * static_cast<double>(options.global_batch(app.world().size())) / regime.unit_batch;
+  const double rate = 0.1 * static_cast<double>(app.global_batch()) / regime.unit_batch;
   if (options.step.optimizer == OptimizerKind::kSgd) flags.unless_given("--lr", options.step.lr, rate);
   flags.unless_given("--epochs", options.epochs, regime.epochs);
   flags.unless_given("--weight-decay", options.step.weight_decay, regime.weight_decay);

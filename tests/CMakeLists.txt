@@ -29,7 +29,8 @@ if(LASZIP_FOUND)
 else()
   target_sources(unit_test_objects PRIVATE unit/laz_absent_test.cpp)
 endif()
-target_sources(unit_test_objects PRIVATE ops/function_cases.cpp ops/pattern_cases.cpp unit/functions_test.cpp)
+target_sources(unit_test_objects PRIVATE ops/function_cases.cpp ops/pattern_cases.cpp unit/functions_test.cpp
+                                         unit/sweep_test.cpp)
 lockstep_test_objects(rank_test_objects ranks/cache_test.cpp ranks/losses_test.cpp ranks/ranks_test.cpp)
 lockstep_test_objects(app_test_objects
   apps/aracena_cnn_test.cpp apps/aracena_mlp_test.cpp apps/benchmarks_test.cpp apps/biomass_test.cpp
@@ -50,7 +51,7 @@ lockstep_add_program(faulty_job apps/faulty_job.cpp)
 foreach(example transformer two_heads unet)
   lockstep_add_program(${example} ../examples/${example}.cpp)
 endforeach()
-target_sources(app_test_objects PRIVATE apps/examples_test.cpp)
+target_sources(app_test_objects PRIVATE apps/examples_test.cpp apps/sweep_test.cpp)
 
 lockstep_test_objects(fuzz_objects fuzz/parsers.cpp)  # Only the build of scripts/fuzz links it.
 if(CMAKE_BUILD_TYPE STREQUAL Sanitized)

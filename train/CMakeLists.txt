@@ -13,6 +13,10 @@ target_sources(lockstep_host PRIVATE
   report/run.cpp
   step/data_parallel.cpp step/loss_meter.cpp step/objective.cpp step/source.cpp step/step_timer.cpp step/stepper.cpp
   task/output_names.cpp task/task.cpp)
+target_sources(lockstep_host PRIVATE
+  cli/app_runs.cpp cli/class_names.cpp cli/sweep_flags.cpp loop/folds.cpp loop/teams.cpp step/hit_meter.cpp
+  report/comparison.cpp report/output_picture.cpp report/standings.cpp report/standings_page.cpp
+  sweep/failure.cpp sweep/ledger.cpp sweep/space.cpp sweep/sweep.cpp)
 set_source_files_properties(cli/local_ranks.cpp TARGET_DIRECTORY lockstep_host
                             PROPERTIES COMPILE_DEFINITIONS LOCKSTEP_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 

@@ -40,4 +40,10 @@ std::shared_ptr<Group> World::split(int part) const {
   return make_group(transport().split(part), device(), gradient_channel_);
 }
 
+World World::subworld(int part) const {
+  World smaller = *this;
+  smaller.group_ = split(part);
+  return smaller;
+}
+
 }  // namespace lockstep

@@ -47,6 +47,8 @@ class World {
 
   /// The ranks that pass the same `part`, which is zero or more, on the devices that they have. All must call it.
   std::shared_ptr<Group> split(int part) const;
+  /// The same ranks, as if they were a job of their own.
+  World subworld(int part) const;
 
  private:
   std::shared_ptr<Session> session_;

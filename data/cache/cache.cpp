@@ -110,7 +110,27 @@ void Cache::require_scratch(int64_t bytes) const {
   if (spare < bytes) fail("{} has only {} free", folder, megabytes(spare));
 }
 
+std::shared_ptr<void> Cache::hold() {
+  const std::lock_guard lock(held_mutex_);
+  std::shared_ptr<Held> held = held_.lock();
+  if (!held) held_ = held = std::make_shared<Held>();
+  return held;
+}
+
 std::shared_ptr<const Cache::Room> Cache::claim(const Claim& claim) {
+  constexpr size_t kMostHeld = 16;
+  const std::lock_guard lock(held_mutex_);
+  const std::shared_ptr<Held> held = held_.lock();
+  std::shared_ptr<const Room> room = try_claim(claim);
+  if (!held) return room;
+  if (!room || held->size() > kMostHeld)
+    std::erase_if(*held, [](const auto& each) { return each.second.use_count() == 1; });
+  if (!room) room = try_claim(claim);
+  if (room && claim.use == Use::kKeep) (*held)[claim.name] = room;
+  return room;
+}
+
+std::shared_ptr<const Cache::Room> Cache::try_claim(const Claim& claim) {
   const size_t key =
       std::hash<std::string>()(fmt::format("{} {} {}", static_cast<int>(claim.use), claim.memory_bytes, claim.name));
   auto& entries = directory().entries;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -69,11 +70,15 @@ class Cache : public std::enable_shared_from_this<Cache> {
 
   /// Null if there is too little memory left. Throws if the scratch folder has no room.
   std::shared_ptr<const Room> claim(const Claim& claim);
+  /// While the result lives, an array that is kept stays for its next user, unless another needs the memory.
+  [[nodiscard]] std::shared_ptr<void> hold();
 
  private:
   struct Entry;
   struct Directory;
+  using Held = std::map<std::string, std::shared_ptr<const Room>>;
 
+  std::shared_ptr<const Room> try_claim(const Claim& claim);
   Directory& directory() const;
   bool has_memory_for(const Claim& claim) const;
   void require_scratch(int64_t bytes) const;
@@ -87,6 +92,8 @@ class Cache : public std::enable_shared_from_this<Cache> {
   WorkerPool workers_;
   std::mutex said_mutex_;
   std::set<std::string> said_;
+  std::mutex held_mutex_;
+  std::weak_ptr<Held> held_;
 };
 
 }  // namespace lockstep::data

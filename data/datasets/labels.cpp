@@ -98,6 +98,17 @@ Labels read_labels(const Hdf5Array& array, int64_t count, std::string_view input
   return labels;
 }
 
+std::vector<std::string> read_class_names(const std::filesystem::path& file) {
+  for (const char* name : {"class_names", "classes"}) {
+    try {
+      return read_hdf5_texts(file, name);
+    } catch (const Error&) {
+      // It is absent, or is not text. Names are not needed.
+    }
+  }
+  return {};
+}
+
 std::shared_ptr<Dataset> with_labels(std::shared_ptr<Dataset> samples, std::vector<int32_t> labels,
                                      std::vector<float> class_weights) {
   if (std::ssize(labels) != samples->size()) fail("{} labels don't fit {} samples", labels.size(), samples->size());

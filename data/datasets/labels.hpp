@@ -29,6 +29,9 @@ Labels read_labels(const Hdf5Array& array, int64_t count, std::string_view input
 /// Whether these labels go with the last axis of these inputs, as they do in files from MATLAB and R.
 bool labels_last_axis(const Shape& labels, const Shape& inputs);
 
+/// From a dataset of text called `class_names` or `classes`. Empty if the file has neither, or is not HDF5.
+std::vector<std::string> read_class_names(const std::filesystem::path& file);
+
 /// Gives samples an int32 target each. `class_weights` are those of the loss, if it has any.
 std::shared_ptr<Dataset> with_labels(std::shared_ptr<Dataset> samples, std::vector<int32_t> labels,
                                      std::vector<float> class_weights = {});

@@ -123,6 +123,17 @@ std::shared_ptr<Dataset> hold_out(std::shared_ptr<Dataset>& samples, double frac
   return held;
 }
 
+std::shared_ptr<Dataset> hold_out_fold(std::shared_ptr<Dataset>& samples, int64_t fold, int64_t folds, uint64_t seed) {
+  if (folds > samples->size()) fail("`cross_validate` is {}, but there are only {} samples", folds, samples->size());
+  std::vector<int64_t> chosen, others;
+  for (int64_t index = 0; const int64_t lot : Generator(seed, Generator::kSplit).permutation(samples->size())) {
+    (lot % folds == fold ? chosen : others).push_back(index++);
+  }
+  std::shared_ptr<Dataset> held = subset(samples, chosen);
+  samples = subset(samples, others);
+  return held;
+}
+
 std::shared_ptr<Dataset> without_targets(std::shared_ptr<Dataset> samples) {
   Fields fields = samples->fields();
   return std::make_shared<WithoutTargets>(std::move(samples), std::move(fields));

@@ -101,17 +101,6 @@ Brightness measure(const ArrayName& name, int sample_axis) {
   return brightness;
 }
 
-std::vector<std::string> read_class_names(const std::filesystem::path& file) {
-  for (const char* name : {"class_names", "classes"}) {
-    try {
-      return read_hdf5_texts(file, name);
-    } catch (const Error&) {
-      // It is absent, or is not text. Names are not needed.
-    }
-  }
-  return {};
-}
-
 /// The labels tell, even if they are not wanted. Without any, only a stack of squares does.
 bool has_reversed_axes(const ArrayName& images, const Shape& shape, Part part) {
   const auto labels = find_array(images.file, part, kLabels);

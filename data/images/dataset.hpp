@@ -58,6 +58,8 @@ struct Splits {
   std::vector<std::string> class_names;
   /// What values are divided by, for each type of them in the data. Empty if `white_level` was given.
   std::map<std::string, float> whites;
+  /// `train` as validation would read it. It is null unless a program has opened the images again for that.
+  std::shared_ptr<Dataset> unaugmented;
 };
 
 Splits open(const Options& options);

@@ -43,9 +43,11 @@ class Run:
 
 def read_run(folder: Path, inputs: list[str]) -> Run:
     summary = json.loads((folder / "summary.json").read_text())
-    lines, best = folder / "metrics.jsonl", folder / "best.safetensors"
+    winner = folder / f"trial{summary['best_trial']}" if "best_trial" in summary else folder
+    trained = winner / "fold0" if (winner / "fold0").is_dir() else winner
+    lines, best = winner / "metrics.jsonl", trained / "best.safetensors"
     history = [json.loads(line) for line in lines.read_text().splitlines()] if lines.exists() else []
-    weights = best if best.exists() else folder / "model.safetensors"
+    weights = best if best.exists() else trained / "model.safetensors"
     return Run(folder, weights, summary["metrics"], history, summary, inputs)
 
 
@@ -90,7 +92,7 @@ def fit(
         launcher: What starts the ranks, such as "srun". On one machine, nproc=N is enough.
         check: As for `export`.
         quiet: Print nothing.
-        flags: Those of `lockstep train`, as in epochs=10, sync_bn=True or lr_scale={"body.*": 0.1}.
+        flags: Those of `lockstep train`, as in epochs=10, sync_bn=True or sweep={"lr": [0.01, 0.1]}.
 
     Raises:
         LockstepError: With the program's own message. The model is then as it was.

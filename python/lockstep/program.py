@@ -36,11 +36,26 @@ def find() -> str:
     raise LockstepError("the lockstep program is missing; install the package with pip, or set LOCKSTEP_PROGRAM")
 
 
+def swept(values: Any) -> str:
+    """A range is text already. In a list, each value goes in brackets, since it may have commas of its own."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, list | tuple):
+            return ",".join(map(text, value))
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    return values if isinstance(values, str) else ",".join(f"[{text(value)}]" for value in values)
+
+
 def flags_of(keywords: Mapping[str, Any]) -> list[str]:
     """sync_bn=True is --sync-bn, a list has commas, a dict is NAME=VALUE, and False and None are left out."""
     flags = []
     for keyword, value in keywords.items():
         flag = "--" + keyword.replace("_", "-")
+        if keyword == "sweep" and value:
+            axes = [f"{name}={swept(each)}" for name, each in value.items()] if isinstance(value, Mapping) else value
+            flags += [f"{flag}={axis}" for axis in ([axes] if isinstance(axes, str) else axes)]
+            continue
         if isinstance(value, Mapping):
             value = [f"{name}={each}" for name, each in value.items()]
         if isinstance(value, list | tuple):

@@ -43,6 +43,7 @@ TEST_F(Report, WithdrawsTheEventsOfAnEpochThatIsResumed) {
   // Step 1 ended no epoch, so metrics.jsonl has dropped it. These bytes are `step: 1, session_log {status: START}`.
   EXPECT_EQ(occurrences(text("run/metrics.jsonl"), "\n"), 1);
   EXPECT_TRUE(contains(read_file(*files.rbegin()), {"\x10\x01\x3a\x02\x08\x01", "val_pearson"}));
+  EXPECT_TRUE(contains(read_file(*files.rbegin()), {"_hparams_/session_start_info", "global-batch-size"}));
 }
 
 }  // namespace

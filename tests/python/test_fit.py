@@ -205,3 +205,11 @@ def test_the_job_saves_and_stops_with_python(number):
         nn.Linear(3, 2), data, loss="mse", nproc=2, epochs=10**6, max_steps=steps, out="run", resume=True, check=False
     )
     assert run.summary["steps"] == steps and not run.summary["interrupted"]
+
+
+def test_a_sweep_leaves_its_winner_in_the_model():
+    model, x = nn.Linear(2, 1), torch.randn(64, 2)
+    sweep = {"lr": [0, 0.3], "no_shuffle": [True]}
+    run = lockstep.fit(model, (x, x.sum(1)), loss="mse", epochs=40, val_fraction=0.25, sweep=sweep, quiet=True)
+    assert run.summary["best_trial"] == 1 and len(run.history) == 40
+    assert torch.allclose(model.weight, torch.ones(1, 2), atol=0.1)

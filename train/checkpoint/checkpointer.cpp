@@ -120,6 +120,7 @@ void Checkpointer::restore(const RunState& state, Console& console) {
   const json notes = read_notes(checkpoint);
   load(state, std::move(checkpoint.tensors), file);
   state.progress = notes.at("progress");
+  state.progress.epoch_hits = notes.value("hits", LossMeter::Sums());
   if (folder_ == nullptr) return;
   CheckpointFolder::set_aside(*found);
   folder_->begin(notes.at("metrics"));
@@ -134,6 +135,7 @@ void Checkpointer::save(const RunState& state) {
   folder_->require_held();
   const json notes = {{"global_batch", options_.global_batch(1)},
                       {"progress", state.progress},
+                      {"hits", state.progress.epoch_hits},
                       {"identity", identity_},
                       {"metrics", folder_->metrics()},
                       {"config", options_.config}};

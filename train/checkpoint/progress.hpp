@@ -26,6 +26,8 @@ struct Progress {
   Scores validation;
   /// Indices of the samples that were not finite.
   std::vector<int64_t> left_out_of_training, left_out_of_validation;
+  /// A classifier's right answers in the round, and all its answers.
+  LossMeter::Sums epoch_hits;
 };
 
 }  // namespace lockstep

@@ -16,6 +16,7 @@
 #include "lockstep/train/cli/time_limit.hpp"
 #include "lockstep/train/cli/training_flags.hpp"
 #include "lockstep/train/output/log.hpp"
+#include "lockstep/train/sweep/sweep.hpp"
 
 namespace lockstep {
 namespace {
@@ -41,28 +42,41 @@ int App::run(int argc, char** argv, const std::function<void()>& body) {
     world_ = &world;
     prepare();
     const std::jthread alarm = world.rank() == 0 && !predicting() ? slurm::watch_time_limit() : std::jthread();
-    const bool fell_back = world_options_.device == DeviceChoice::kAuto && !world.device().is_cuda();
-    options_.headline = fmt::format("{}: {}", name_, describe_hardware(world));
-    say(options_.headline + (fell_back ? "; " + survey_gpus().reason : ""));
-    if (!options_.init.empty()) {
-      const std::string taken = remembered_.recall(options_.init, options_.new_head, flags_, warner());
-      if (!taken.empty()) say(fmt::format("as {} was trained:{}", options_.init, taken));
-    }
     make_cache();
-    manual_seed(options_.seed);
-    body();
+    several_.axes.empty() ? run_once(body) : run_sweep(body);
   });
   return status == 0 && interrupted_ ? EX_TEMPFAIL : status;
 }
 
-void App::prepare() {
+void App::run_once(const Body& body) {
   require_precision(world_->device(), options_.step.precision);
+  if (options_.step.optimizer != OptimizerKind::kSgd) flags_.unless_given("--momentum", options_.step.momentum, 0);
+  keep_global_batch(options_, *world_->group());
+  archive_.locate(flags_, options_, *world_->group());
+  options_.headline = headline();
+  if (!part_.is_trial) say_headline();
+  if (!options_.init.empty()) {
+    const std::string taken = remembered_.recall(options_.init, options_.new_head, flags_, warner());
+    if (!taken.empty()) say(fmt::format("as {} was trained:{}", options_.init, taken));
+  }
+  manual_seed(options_.seed);
+  several_.folds && !predicting() ? run_folds(body) : body();
+}
+
+std::string App::headline() const { return fmt::format("{}: {}", name_, describe_hardware(*world_)); }
+
+void App::say_headline() const {
+  const bool fell_back = world_options_.device == DeviceChoice::kAuto && !world_->device().is_cuda();
+  say(headline() + (fell_back ? "; " + survey_gpus().reason : ""));
+}
+
+void App::prepare() {
+  several_.validate(flags_);
   if (predicting() && options_.init.empty() && !archive_.is_chosen()) {
     fail("--predict needs --init, the weights to predict with");
   }
   if (predicting()) require_hdf5_name(predict_);
   options_.new_head = options_.new_head && !predicting();  // A run's config.toml may have it.
-  if (options_.step.optimizer != OptimizerKind::kSgd) flags_.unless_given("--momentum", options_.step.momentum, 0);
   options_.resume = (options_.resume || requeue_) && !predicting();
   if (options_.resume && options_.out.empty())
     fail("{} needs --out, the run's folder", requeue_ ? "--requeue" : "--resume");
@@ -71,13 +85,14 @@ void App::prepare() {
   world_->group()->on_first_rank([&] {
     if (predicting()) require_absent(predict_);
     if (!predicting() && !options_.out.empty()) RunFolder::require_available(options_.out, options_.resume);
+    if (options_.resume && several_.axes.empty() && sweep::is_in(options_.out))
+      fail("{0} holds a sweep; give its --sweep again, or --config {0}/config.toml", options_.out);
     return "";
   });
-  keep_global_batch(options_, *world_->group());
-  archive_.locate(flags_, options_, *world_->group());
 }
 
 Summary App::note_end(Summary summary) {
+  if (part_.result != nullptr) return part_.result->emplace(std::move(summary));
   interrupted_ = summary.interrupted;
   if (!interrupted_) return summary;
   const auto signals = world_->transport().gather(std::to_string(stop_signal()), "the reason for stopping");
@@ -92,6 +107,7 @@ Summary App::note_end(Summary summary) {
 
 void App::add_common_flags() {
   add_training_flags(flags_, options_);
+  several_.add_to(flags_);
 
   flags_.group("Files");
   flags_.path("--init", options_.init, "Start from this safetensors file");
@@ -167,8 +183,8 @@ std::filesystem::path App::generate_example(const std::function<void(const std::
   return folder;
 }
 
-Summary App::train(const Task& task) {
-  settle(world_->size());
+Summary App::train_as_it_is(const Task& task) {
+  settle(part_.first_ranks.value_or(world_->size()));
   Trainer trainer(task, world_->group(), options_);
   archive_.keep_copy(options_.out, *world_->group(),
                      /*may_replace=*/true);  // Only now is the folder known to be this run's.
@@ -177,9 +193,12 @@ Summary App::train(const Task& task) {
 }
 
 Summary App::cross_validate(const CrossValidation& job) {
-  settle(FoldLayout(world_->size(), std::ssize(job.folds), job.ranks_per_fold).group_size);
+  if (part_.fold) fail("{} has folds of its own, so leave out --cross-validate", name_);
+  CrossValidation sized = job;
+  if (!sized.ranks_per_fold) sized.ranks_per_fold = several_.ranks_per_trial;
+  settle(fold_ranks(std::ssize(job.folds), sized.ranks_per_fold));
   archive_.keep_copy(options_.out, *world_->group(), /*may_replace=*/!options_.resume);
-  return note_end(lockstep::cross_validate(job, *world_, options_));
+  return note_end(lockstep::cross_validate(sized, *world_, options_));
 }
 
 void App::predict(const Prediction& job) { lockstep::predict(job, predict_, *world_->group(), options_); }
@@ -193,12 +212,21 @@ void App::settle(int ranks) {
   for (const std::string& flag : omitted) remembered_.remove(flag);
   remembered_.store(flags_, options_.metadata);
   omitted.erase("--model");
-  omitted.insert({"--out", "--resume", "--requeue"});
-  options_.config = fmt::format("# {} on {}. To repeat the run, pass this file to --config.\n{}", name_,
-                                describe_hardware(*world_), flags_.config(omitted));
+  omitted.merge(flags_not_in_config());
+  options_.config = config_heading() + flags_.config(omitted);
 }
 
-void App::say(std::string_view text) const { Console(world_->rank() == 0).line(text); }
+std::string App::config_heading() const {
+  return fmt::format("# {} on {}. To repeat the run, pass this file to --config.\n", name_, describe_hardware(*world_));
+}
+
+std::set<std::string> App::flags_not_in_config() const {
+  std::set<std::string> flags = part_.is_trial ? SweepFlags::of_the_whole_sweep() : std::set<std::string>();
+  flags.insert({"--out", "--resume", "--requeue"});
+  return flags;
+}
+
+void App::say(std::string_view text) const { Console(world_->rank() == 0, options_.label).line(text); }
 
 const std::string& App::run_folder() {
   if (options_.out.empty())

@@ -4,6 +4,7 @@
 #include "lockstep/train/cli/archive_choice.hpp"
 #include "lockstep/train/cli/program.hpp"
 #include "lockstep/train/cli/remembered.hpp"
+#include "lockstep/train/cli/sweep_flags.hpp"
 #include "lockstep/train/loop/cross_validation.hpp"
 #include "lockstep/train/loop/predict.hpp"
 
@@ -25,7 +26,8 @@ class App {
   void accept_archives(std::vector<std::string> own_flags = {}) { archive_.add_flags(flags_, std::move(own_flags)); }
   /// Parses the command line, joins the job, seeds the weights, and calls `body`. Returns the exit status, which
   /// is 75 if a signal stopped the training. Like `run_program`, it takes charge of the process, and it catches
-  /// signals.
+  /// signals. For a sweep or --cross-validate, it calls `body` once for each run, with the flags' variables as they
+  /// were before the first, and `world` is then that run's ranks.
   int run(int argc, char** argv, const std::function<void()>& body);
 
   // The rest is for `body`, on all ranks.
@@ -35,6 +37,10 @@ class App {
   const ArchiveChoice& archive() const { return archive_; }
   /// Whether --predict was given. `body` then calls `predict`, and does not train.
   bool predicting() const { return !predict_.empty(); }
+  /// Whether `train` will hold a fold out of the training data. A task that augments then needs its `unaugmented`.
+  bool cross_validating() const { return part_.fold.has_value(); }
+  /// The samples in one update, if all ranks train one model.
+  int64_t global_batch() const { return options_.global_batch(part_.first_ranks.value_or(world_->size())); }
   /// The first size of a tensor of --init, which tells how many outputs the model has. If there is no such tensor,
   /// any size will do: loading the weights then lists what is missing. With --new-head, the data decides.
   std::optional<int64_t> initial_length(const std::string& name) const;
@@ -56,6 +62,34 @@ class App {
   void predict(const Prediction& job);
 
  private:
+  using Body = std::function<void()>;
+
+  /// Which of a command's several runs this is.
+  struct Part {
+    bool is_trial = false;
+    std::optional<int64_t> fold;
+    /// See sweep::Turn.
+    std::optional<int> first_ranks;
+    /// Where its summary goes. Null for the command as a whole.
+    std::optional<Summary>* result = nullptr;
+  };
+
+  /// One run, or one cross-validation.
+  void run_once(const Body& body);
+  void run_sweep(const Body& body);
+  void run_folds(const Body& body);
+  /// Calls `body` on a team with these options, and then puts back all that it has changed.
+  Summary run_apart(const World& team, TrainOptions options, const Body& body);
+  /// For the folder that has the trials or the folds.
+  TrainOptions options_of_all_runs();
+  /// The size of group that a fold's global batch follows from.
+  int fold_ranks(int64_t folds, std::optional<int64_t> wanted) const;
+  Summary train_as_it_is(const Task& task);
+
+  std::string headline() const;
+  void say_headline() const;
+  std::string config_heading() const;
+  std::set<std::string> flags_not_in_config() const;
   void add_common_flags();
   void make_cache();
   /// Fixes the run's folder and its global batch on groups of `ranks`, and notes the settings for config.toml.
@@ -76,8 +110,10 @@ class App {
   bool requeue_ = false, interrupted_ = false;
   std::optional<double> cache_mb_;
   std::shared_ptr<data::Cache> cache_;
-  World* world_ = nullptr;
+  const World* world_ = nullptr;
   ArchiveChoice archive_;
+  SweepFlags several_;
+  Part part_;
 };
 
 }  // namespace lockstep

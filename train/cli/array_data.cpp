@@ -146,7 +146,8 @@ std::shared_ptr<data::Dataset> ArrayData::open_split(const data::FoundArrays& ar
 void ArrayData::hold_out(Splits& splits) const {
   if (val_fraction_ > 0 && splits.validation) fail("there is validation data already, so leave out --val-fraction");
   if (val_fraction_ > 0) splits.validation = data::hold_out(splits.train, val_fraction_, app_.options().seed);
-  if (!splits.validation) app_.say("there is no validation data; --val-fraction would hold some out");
+  if (!splits.validation && !app_.cross_validating())
+    app_.say("there is no validation data; --val-fraction would hold some out");
 }
 
 ArrayData::Splits ArrayData::open(const importer::Model& model, Supervision& supervision) {
@@ -173,9 +174,10 @@ ArrayData::Splits ArrayData::open(const importer::Model& model, Supervision& sup
                           *open_split({held[0]}, wants, 1, augment.crop), *app_.cache());
   }
   hold_out(splits);
+  splits.unaugmented = splits.train;
   splits.train = data::augmented(splits.train, augment);
   require_fit_after_crop(*splits.train, wants);
-  for (auto* held : {&splits.validation, &splits.test}) {
+  for (auto* held : {&splits.validation, &splits.test, &splits.unaugmented}) {
     if (*held) *held = data::centre_cropped(*held, augment.crop);
   }
 

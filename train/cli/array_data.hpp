@@ -12,6 +12,8 @@ class ArrayData {
   struct Splits {
     /// The last two may be null.
     std::shared_ptr<data::Dataset> train, validation, test;
+    /// See Task.
+    std::shared_ptr<data::Dataset> unaugmented;
   };
 
   /// Adds the flags. The app must outlive it.
@@ -19,6 +21,7 @@ class ArrayData {
 
   /// Whether any flag says where the data is.
   bool is_given() const { return !data_.empty() || !inputs_.empty(); }
+  const std::string& files() const { return data_; }
   /// These throw, with both shapes, if the data does not fit.
   Splits open(const importer::Model& model, Supervision& supervision);
   std::shared_ptr<data::Dataset> open_inputs(const importer::Model& model);

@@ -39,6 +39,8 @@ T parse_number(const std::string& name, const std::string& text, Flags::Range ra
 
 using Shown = std::optional<std::string>;
 
+constexpr const char* kWholeType = "N";
+
 /// TOML's integers end before the largest seeds do.
 template <class T>
 Shown show_number(std::optional<T> value) {
@@ -82,6 +84,7 @@ Flags::~Flags() = default;
 void Flags::text(const std::string& name, std::string& value, const std::string& help) {
   const auto show = [&value] { return value.empty() ? Shown() : value; };
   add({name, [&value](const std::string& text) { value = text; }, show, Setting::Kind::kText}, "TEXT", help);
+  track(value);
 }
 
 void Flags::words(const std::string& name, std::vector<std::string>& values, const std::string& help) {
@@ -91,11 +94,13 @@ void Flags::words(const std::string& name, std::vector<std::string>& values, con
 void Flags::path(const std::string& name, std::string& value, const std::string& help) {
   const auto show = [&value] { return value.empty() ? Shown() : std::filesystem::absolute(value).string(); };
   add({name, [&value](const std::string& text) { value = text; }, show, Setting::Kind::kText}, "PATH", help);
+  track(value);
 }
 
 void Flags::files(const std::string& name, std::string& value, const std::string& help) {
   const auto show = [&value] { return value.empty() ? Shown() : data::absolute_files(value); };
   add({name, [&value](const std::string& text) { value = text; }, show, Setting::Kind::kText}, "FILES", help);
+  track(value);
 }
 
 template <class T>
@@ -103,7 +108,8 @@ void Flags::number(const std::string& name, T& value, Range range, const std::st
   using Number = typename Plain<T>::Type;
   const auto store = [=, &value](const std::string& text) { value = parse_number<Number>(name, text, range); };
   const auto show = [&value] { return show_number<Number>(value); };
-  add({name, store, show, Setting::Kind::kPlain}, std::is_integral_v<Number> ? "N" : "X", help);
+  add({name, store, show, Setting::Kind::kPlain}, std::is_integral_v<Number> ? kWholeType : "X", help);
+  track(value);
 }
 
 template void Flags::number(const std::string&, std::int64_t&, Range, const std::string&);
@@ -123,6 +129,7 @@ void Flags::list(const std::string& name, std::vector<std::int64_t>& values, Ran
     return text;
   };
   add({name, store, show, Setting::Kind::kList}, "LIST|" + empty, help);
+  track(values);
 }
 
 void Flags::texts(const std::string& name, std::vector<std::string>& values, const std::string& type,
@@ -131,6 +138,7 @@ void Flags::texts(const std::string& name, std::vector<std::string>& values, con
   add({name, [&values](const std::string& text) { values = parse_texts(text); }, show, Setting::Kind::kText}, type,
       help);
   parser_->get_option(name)->multi_option_policy(CLI::MultiOptionPolicy::Join)->delimiter(',');
+  track(values);
 }
 
 void Flags::factors(const std::string& name, std::vector<std::pair<std::string, double>>& values,
@@ -151,6 +159,19 @@ void Flags::factors(const std::string& name, std::vector<std::pair<std::string, 
   };
   add({name, store, show, Setting::Kind::kText}, type, help);
   parser_->get_option(name)->multi_option_policy(CLI::MultiOptionPolicy::Join)->delimiter(',');
+  track(values);
+}
+
+void Flags::repeated(const std::string& name, std::vector<std::string>& values, const std::string& type,
+                     const std::string& help) {
+  const auto store = [&values](const std::string& text) {
+    values.clear();
+    if (!text.empty()) boost::split(values, text, [](char letter) { return letter == '\n'; });
+  };
+  const auto show = [&values] { return values.empty() ? Shown() : boost::join(values, "\n"); };
+  add({name, store, show, Setting::Kind::kLines}, type, help);
+  parser_->get_option(name)->multi_option_policy(CLI::MultiOptionPolicy::Join);
+  track(values);
 }
 
 void Flags::add(Binding binding, const std::string& type, const std::string& help) {
@@ -160,12 +181,15 @@ void Flags::add(Binding binding, const std::string& type, const std::string& hel
   bindings_.push_back(std::move(binding));
 }
 
-void Flags::add_toggle(const std::string& name, const std::function<void()>& set, const std::function<bool()>& is_set,
-                       const std::string& help) {
-  parser_->add_flag_callback(name, set, help)->group(heading_);
+void Flags::add_toggle(const std::string& name, const std::function<void(bool)>& set,
+                       const std::function<bool()>& is_set, const std::string& help) {
+  parser_
+      ->add_flag_callback(
+          name, [set] { set(true); }, help)
+      ->group(heading_);
   const auto store = [=](const std::string& text) {
     if (text != "true" && text != "false") fail("{} must be true or false, not '{}'", name, text);
-    if (text == "true") set();
+    set(text == "true");
   };
   bindings_.push_back({name, store, [=] { return is_set() ? "true" : Shown(); }, Setting::Kind::kPlain});
 }
@@ -186,7 +210,8 @@ void Flags::add_choice(const std::string& name, const std::vector<std::string>& 
 }
 
 void Flags::or_file(const std::string& name, const std::string& extension, std::string& file, const std::string& help) {
-  if (std::ranges::count(bindings_, name, &Binding::name) == 0) return path(name, file, help);
+  if (!has(name)) return path(name, file, help);
+  track(file);
   Binding& binding = bindings_[index_of(name)];
   binding.store = [=, &file, other = binding.store](const std::string& text) {
     file = text.ends_with(extension) ? text : "";
@@ -260,6 +285,35 @@ void Flags::set(const std::string& name, const std::string& text) {
 bool Flags::given(const std::string& name) const {
   const auto is_in_file = [&](const Binding& each) { return each.name == name && each.in_file; };
   return parser_->count(name) > 0 || std::any_of(bindings_.begin(), bindings_.end(), is_in_file);
+}
+
+bool Flags::has(const std::string& name) const { return std::ranges::count(bindings_, name, &Binding::name) > 0; }
+
+bool Flags::is_whole(const std::string& name) const { return parser_->get_option(name)->get_type_name() == kWholeType; }
+
+void Flags::require_no_rival(const std::string& name) const {
+  for (const auto& [one, other] : rivals_) {
+    const std::string& rival = name == one ? other : one;
+    if ((name == one || name == other) && given(rival)) fail("{} excludes {}", name, rival);
+  }
+}
+
+std::function<void()> Flags::snapshot() {
+  std::vector<std::function<void()>> steps;
+  steps.reserve(savers_.size() + 1);
+  for (const auto& save : savers_) steps.push_back(save());
+  steps.emplace_back([this, saved = bindings_] { bindings_ = saved; });
+  return [steps] {
+    for (const auto& step : steps) step();
+  };
+}
+
+std::set<std::string> Flags::defaulted() const {
+  std::set<std::string> names;
+  for (const Binding& binding : bindings_) {
+    if (!given(binding.name)) names.insert(binding.name);
+  }
+  return names;
 }
 
 std::string Flags::with_flag_names(std::string message) const {

@@ -52,11 +52,17 @@ class Flags {
   /// Likewise, of WORD=NUMBER.
   void factors(const std::string& name, std::vector<std::pair<std::string, double>>& values, const std::string& type,
                const std::string& help);
+  /// One text for each time that it is given. Commas stay in the text.
+  void repeated(const std::string& name, std::vector<std::string>& values, const std::string& type,
+                const std::string& help);
   /// Takes no argument, and sets `value` to `to`.
   template <class T>
   void toggle(const std::string& name, T& value, T to, const std::string& help) {
+    T off = value;
+    if constexpr (std::is_same_v<T, bool>) off = !to;
     add_toggle(
-        name, [&value, to] { value = to; }, [&value, to] { return value == to; }, help);
+        name, [&value, to, off](bool on) { value = on ? to : off; }, [&value, to] { return value == to; }, help);
+    track(value);
   }
   /// `words` name the enumerators, or the numbers from zero, in order. Letter case is ignored.
   template <class Enum>
@@ -64,6 +70,7 @@ class Flags {
     const auto choose = [&value](std::size_t index) { value = static_cast<Enum>(index); };
     add_choice(
         name, words, [&value] { return static_cast<std::size_t>(value); }, choose, help);
+    track(value);
   }
   /// Lets a flag, which it adds if there is none, name a file with this extension instead. `file` is then not empty.
   void or_file(const std::string& name, const std::string& extension, std::string& file, const std::string& help);
@@ -82,6 +89,13 @@ class Flags {
   std::optional<std::string> value(const std::string& name) const;
   /// Sets it from such text, as a file of settings would. The flag then counts as given.
   void set(const std::string& name, const std::string& text);
+  /// Whether the program has this flag, and whether that takes one whole number.
+  bool has(const std::string& name) const;
+  bool is_whole(const std::string& name) const;
+  /// Throws if a flag was given that excludes this one.
+  void require_no_rival(const std::string& name) const;
+  /// Returns a function that puts every variable back as it is now, and which flags count as given.
+  std::function<void()> snapshot();
   /// Sets a flag's variable, unless the flag was given: for a default that depends on other flags.
   template <class T, class U>
   void unless_given(const std::string& name, T& variable, const U& value) const {
@@ -89,6 +103,8 @@ class Flags {
   }
   /// The variables as they are now, as a file of settings, without the flags `omitted`.
   std::string config(const std::set<std::string>& omitted) const;
+  /// The flags that were not given.
+  std::set<std::string> defaulted() const;
   /// The library's messages name options in backticks, as in `val_fraction`. This puts the flag in place of each one
   /// that the program has a flag for.
   std::string with_flag_names(std::string message) const;
@@ -103,8 +119,14 @@ class Flags {
     bool in_file = false;
   };
 
+  /// Includes a variable in snapshots.
+  template <class T>
+  void track(T& variable) {
+    savers_.emplace_back([&variable] { return [&variable, saved = variable] { variable = saved; }; });
+  }
+
   void add(Binding binding, const std::string& type, const std::string& help);
-  void add_toggle(const std::string& name, const std::function<void()>& set, const std::function<bool()>& is_set,
+  void add_toggle(const std::string& name, const std::function<void(bool)>& set, const std::function<bool()>& is_set,
                   const std::string& help);
   void add_choice(const std::string& name, const std::vector<std::string>& words,
                   const std::function<std::size_t()>& chosen, const std::function<void(std::size_t)>& choose,
@@ -115,6 +137,7 @@ class Flags {
   std::unique_ptr<CLI::App> parser_;
   std::string heading_ = "Options";
   std::vector<Binding> bindings_;
+  std::vector<std::function<std::function<void()>()>> savers_;
   std::vector<std::pair<std::string, std::string>> rivals_;
   std::string config_file_;
   std::function<std::string()> default_config_;

@@ -1,5 +1,7 @@
 #include "lockstep/train/cli/image_app.hpp"
 
+#include <utility>
+
 #include "lockstep/data/images/example.hpp"
 #include "lockstep/data/images/formats.hpp"
 #include "lockstep/kernels/error.hpp"
@@ -18,6 +20,7 @@ ImageApp::ImageApp(const std::string& name, const std::string& description, cons
   flags().number("--white-level", white_level_, {1e-9, 1e18},
                  "The value that becomes 1; otherwise by the images' type and range");
   flags().number("--workers", workers_, {1, 1024}, "Threads that decode and augment; otherwise one a core");
+  class_names_.emplace(*this);
   remember({"--white-level"});
 }
 
@@ -30,6 +33,9 @@ images::Splits ImageApp::open_images(images::Options wanted) {
   wanted.labelled = wanted.labelled && !predicting();
   images::Splits splits = images::open(wanted);
   for (const auto& [type, white] : splits.whites) remember_white(type, white);
+  if (cross_validating() &&
+      std::exchange(wanted.recipe.augmentation, images::Augmentation::kNone) != images::Augmentation::kNone)
+    splits.unaugmented = images::open(wanted).train;
   return splits;
 }
 
@@ -72,15 +78,17 @@ void ImageApp::remember_white(const std::string& type, float white) {
 
 void ImageApp::classify(nn::Module& model, const images::Splits& images, const Accuracy& accuracy) {
   if (predicting()) return predict({model, *images.validation});
-  name_outputs("classes", images.class_names);
+  const std::vector<std::string> names = class_names_->choose(images.classes, images.class_names);
   const auto loss = [](const Tensor& logits, const Tensor& labels) { return cross_entropy(logits, labels); };
-  const Picture confusion = report::confusion_picture(images.classes);
+  const Picture confusion = report::confusion_picture(images.classes, names);
   train({.model = model,
          .loss = loss,
          .train = *images.train,
          .validation = images.validation.get(),
          .metric = &accuracy,
-         .picture = &confusion});
+         .picture = &confusion,
+         .hits = class_hits,
+         .unaugmented = images.unaugmented.get()});
 }
 
 std::string ImageApp::find_example(const images::Recipe& recipe) {

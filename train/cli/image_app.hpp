@@ -1,11 +1,12 @@
 #pragma once
 
 #include "lockstep/data/images/dataset.hpp"
+#include "lockstep/train/cli/class_names.hpp"
 #include "lockstep/train/cli/imported.hpp"
 
 namespace lockstep {
 
-/// An app that reads images. It adds --data, --white-level and --workers.
+/// An app that reads images. It adds --data, --white-level, --workers and --class-names.
 class ImageApp : public App {
  public:
   ImageApp(const std::string& name, const std::string& description, const std::string& example,
@@ -31,6 +32,7 @@ class ImageApp : public App {
   std::string path_;
   std::optional<int64_t> workers_;
   std::optional<double> white_level_;
+  std::optional<ClassNames> class_names_;
 };
 
 }  // namespace lockstep

@@ -13,6 +13,7 @@
 #include "lockstep/train/cli/commands.hpp"
 #include "lockstep/train/cli/program.hpp"
 #include "lockstep/train/output/run_folder.hpp"
+#include "lockstep/train/sweep/sweep.hpp"
 
 namespace lockstep {
 namespace {
@@ -45,9 +46,17 @@ bool has(const Words& words, const std::string& flag) {
   return std::ranges::any_of(words, [&](const auto& word) { return word == flag || word.starts_with(flag + "="); });
 }
 
-/// The folder itself, or its only fold.
+fs::path winner_of(const fs::path& sweep) {
+  for (const auto& [name, value] : report::read_run(sweep).facts) {
+    if (name == "best_trial") return sweep / ("trial" + value);
+  }
+  fail("the sweep in {} has no winner yet; give the folder of one of its trials", sweep.string());
+}
+
+/// The folder itself, or its only fold, or a sweep's winner.
 fs::path folder_with_weights(const fs::path& run) {
   if (!fs::is_directory(run)) fail("{} is not the folder of a run", run.string());
+  if (sweep::is_in(run)) return folder_with_weights(winner_of(run));
   Words folds;
   for (const fs::path& each : fs::directory_iterator(run)) {
     if (each.filename().string().starts_with("fold") && fs::is_directory(each)) folds.push_back(each);

@@ -9,7 +9,7 @@
 #include "lockstep/kernels/text.hpp"
 #include "lockstep/train/cli/imported.hpp"
 #include "lockstep/train/cli/named_losses.hpp"
-#include "lockstep/train/report/pictures.hpp"
+#include "lockstep/train/report/output_picture.hpp"
 
 namespace lockstep {
 namespace {
@@ -189,7 +189,14 @@ std::vector<std::vector<std::string>> Supervision::share_out(const std::vector<s
   return shares;
 }
 
-void Supervision::complete(Task& task, const std::vector<std::string>& metrics) {
+int64_t Supervision::classes() const {
+  const Shape& shape = model_.outputs()[0].shape;
+  if (outputs_[0].kind == kClassLogits) return shape[0];
+  return is_yes_or_no(outputs_[0].kind) && std::ranges::count(shape, 1) == shape.size() ? 2 : 0;
+}
+
+void Supervision::complete(Task& task, const std::vector<std::string>& metrics,
+                           const std::vector<std::string>& class_names) {
   task.heads = heads();
   task.joint_loss = joint_loss();
   const auto shares = share_out(metrics);
@@ -198,12 +205,14 @@ void Supervision::complete(Task& task, const std::vector<std::string>& metrics) 
     task.heads[i].metric =
         metrics_.emplace_back(metrics_by_name(shares[i], outputs_[i].kind, model_.outputs()[i].shape)).get();
   }
-  const Shape& first = model_.outputs()[0].shape;
-  if (outputs_[0].kind == kClassLogits && first.size() == 1 &&
-      targets_[*outputs_[0].target].port.shape.product() == 1) {
-    picture_ = report::confusion_picture(first[0]);
-    task.picture = &picture_;
-  }
+  const auto& [loss, weight, target, kind] = outputs_[0];
+  if (!target) return;
+  const Shape& shape = model_.outputs()[0].shape;
+  picture_ = report::output_picture(kind, shape, class_names);
+  task.picture = &picture_;
+  if (shape.size() > 1) return;
+  if (kind == kClassLogits && targets_[*target].port.shape.product() == 1) task.hits = class_hits;
+  if (is_yes_or_no(kind)) task.hits = yes_or_no_hits(kind == kLogits ? 0 : 0.5);
 }
 
 }  // namespace lockstep

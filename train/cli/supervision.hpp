@@ -30,10 +30,13 @@ class Supervision {
   std::string describe() const;
   std::vector<std::string> doubts() const;
 
+  /// Those of the first output: two for a single yes or no, and none if it does not classify.
+  int64_t classes() const;
+
   Objective objective() const;
   /// Gives a task its loss, a picture, and these metrics, or else the loss's usual ones. They live as long as this
   /// does.
-  void complete(Task& task, const std::vector<std::string>& metrics);
+  void complete(Task& task, const std::vector<std::string>& metrics, const std::vector<std::string>& class_names = {});
 
  private:
   struct Output {

@@ -1,5 +1,6 @@
 #include "lockstep/kernels/error.hpp"
 #include "lockstep/train/cli/array_data.hpp"
+#include "lockstep/train/cli/class_names.hpp"
 #include "lockstep/train/cli/commands.hpp"
 #include "lockstep/train/cli/imported.hpp"
 
@@ -20,6 +21,7 @@ int train_command(int argc, char** argv) {
   flags.texts("--metrics", metrics, "LIST", "Of accuracy, auroc, auprc, pearson, r2, dice and iou; or none");
   flags.toggle("--mask-nan-targets", masks_nan, true, "A NaN in a target masks that value, and not its sample");
   ArrayData data(app);
+  ClassNames class_names(app);
   flags.default_config(
       [&] { return app.options().resume && !data.is_given() ? RunFolder::config_of(app.options().out).string() : ""; });
 
@@ -36,7 +38,9 @@ int train_command(int argc, char** argv) {
     app.options().identity["--loss"] = supervision.describe() + (masks_nan ? ", with masks" : "");
     Task task{
         .model = *model, .train = *splits.train, .validation = splits.validation.get(), .test = splits.test.get()};
-    supervision.complete(task, metrics);
+    task.unaugmented = splits.unaugmented.get();
+    const int64_t classes = supervision.classes();
+    supervision.complete(task, metrics, class_names.choose_from(classes, classes > 0 ? data.files() : ""));
     app.train(task);
   });
 }

@@ -25,6 +25,8 @@ struct CrossValidation {
   std::optional<int64_t> ranks_per_fold;
   /// Whether the summary's `test_sums` get the pooled confusion matrix, at 8 bytes for each pair of classes.
   bool returns_matrix = true;
+  /// For the report. It may be empty.
+  std::vector<std::string> class_names;
 };
 
 /// Trains the folds side by side, each in `options.out`/fold{i}, and pools their results. Counts in the summary are

@@ -22,10 +22,10 @@ void Health::check(int64_t step) {
   const int64_t updates = optimizer_.updates(), skipped = optimizer_.skipped_steps();
   if (std::exchange(updates_, updates) != updates) skipped_ = skipped;
   if (skipped - skipped_ < most_skipped_) return;
-  fail(
+  throw Diverged(fmt::format(
       "training has stopped at step {}, since the loss or the gradient was not finite in every one of the last {}; "
       "lower `lr`, or look for huge values in the data",
-      step, counted(skipped - skipped_, "step"));
+      step, counted(skipped - skipped_, "step")));
 }
 
 void Health::require_same_weights(int64_t step) const {

@@ -2,8 +2,15 @@
 
 #include "lockstep/comm/group/group.hpp"
 #include "lockstep/engine/optimizer.hpp"
+#include "lockstep/kernels/error.hpp"
 
 namespace lockstep {
+
+/// What ends a run whose steps are no longer finite.
+class Diverged : public Error {
+ public:
+  using Error::Error;
+};
 
 /// Stops a run that has gone wrong without any error. Checks wait for the device, so they are made only now and then.
 class Health {

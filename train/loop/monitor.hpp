@@ -17,6 +17,7 @@ class Monitor {
   /// Rounds since the best.
   int64_t waited() const { return patience_.waited(); }
   const std::string& score() const { return score_; }
+  Goal goal() const { return goal_; }
   const Tensor& state() const { return patience_.state(); }
 
  private:

@@ -56,6 +56,7 @@ void ConsoleObserver::after_round(Trainer& trainer, const EpochRecord& record, b
   std::string text = epoch_label(trainer);
   if (trainer.options().eval_every) text += fmt::format("  step {}", record.step);
   text += fmt::format("  loss {:.4f}", record.train_loss) + format_scores(record.validation, 2);
+  if (record.train_accuracy) text += format_scores({{"train_accuracy", *record.train_accuracy}});
   text += fmt::format("  {:.0f} samples/s", record.samples_per_second);
   if (const double whole = record.time.total(); whole > 0) {
     text += fmt::format("  {:.0f}% waiting for data", 100 * record.time.data / whole);
@@ -69,6 +70,12 @@ void ConsoleObserver::after_round(Trainer& trainer, const EpochRecord& record, b
 
 void ConsoleObserver::at_end(Trainer& trainer, const Summary& summary) {
   const std::string& out = trainer.options().out;
+  if (const BestRound& best = summary.best; !summary.interrupted && best.step > 0 && best.step < summary.steps) {
+    console_.line(fmt::format(
+        "the best weights are from {}, with {} {:.4f}",
+        trainer.options().eval_every ? fmt::format("step {}", best.step) : fmt::format("epoch {}", best.epoch),
+        summary.monitor, score_of(best.scores, summary.monitor)));
+  }
   if (out.empty()) return;
   console_.line(summary.interrupted ? fmt::format("saved step {} in {}", summary.steps, out)
                                     : fmt::format("the weights, the metrics and report.html are in {}", out));

@@ -12,6 +12,7 @@ TrainOptions settled(TrainOptions options, const Task& task, Group& group) {
   if (options.resume && options.out.empty()) fail("a run can only be resumed from a folder");
   if (options.new_head && options.init.empty()) fail("`new_head` needs `init`, the weights to start from");
   if (options.eval_every.value_or(1) < 1) fail("`eval_every` must be 1 or more");
+  if (options.pause_divisor < 1) fail("`pause_divisor` must be 1 or more");
   const Objective objective = task.objective();
   for (const data::Dataset* samples : {&task.train, task.validation, task.test}) {
     for (size_t head = 0; samples != nullptr && head < objective.heads().size(); ++head)

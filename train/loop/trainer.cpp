@@ -80,8 +80,10 @@ class Trainer::Parts {
     if (state == State::kFinished) fail("the run has finished, and can take no more steps");
     if (state == State::kInterrupted) state = State::kGoing;
     bool going = close_round_if_due();
-    for (; going && count > 0 && has_steps_left(); --count) going = take_step() && close_round_if_due();
-    if (!going) {
+    for (; going && count > 0 && has_steps_left() && !is_at_pause(); --count)
+      going = take_step() && close_round_if_due();
+    paused_ = going && has_steps_left() && is_at_pause();
+    if (!going || paused_) {
       state = State::kInterrupted;
       steps.source.report(console_);
       save();
@@ -115,7 +117,11 @@ class Trainer::Parts {
     summary.interrupted = std::exchange(state, State::kFinished) == State::kInterrupted || !end_training();
     wait_for_checkpoint();
     if (folder_) folder_->save_last(task.model.state_dict());
+    summary.paused = paused_;
     summary.metrics = steps.progress.validation;
+    summary.best = steps.progress.steps > 0 ? best_round_ : BestRound{.scores = summary.metrics};
+    summary.monitor = monitor_.score();
+    summary.goal = monitor_.goal();
     if (task.test != nullptr && !summary.interrupted) summary.interrupted = !test(summary);
     summary.steps = steps.progress.steps;
     summary.epochs = steps.progress.epochs;
@@ -155,6 +161,11 @@ class Trainer::Parts {
     return state == State::kGoing && steps.progress.steps < trainer_.last_step() && !stops_early();
   }
 
+  bool is_at_pause() const {
+    const int64_t rounds = kernels::ceil_div(trainer_.last_step(), round_length());
+    return steps.progress.steps / round_length() >= kernels::ceil_div(rounds, options.pause_divisor);
+  }
+
   bool take_step() {
     const data::SaveOrStop agreed = steps.take({checkpoints_->is_due(), options.should_stop()});
     notify(&Observer::after_step);
@@ -173,7 +184,9 @@ class Trainer::Parts {
     if (!validate()) return false;
     record.validation = steps.progress.validation;
     steps.close_round(validation_ ? record.validation[0].second : record.train_loss);
-    notify(&Observer::after_round, record, monitor_.observe(record));
+    const bool is_best = monitor_.observe(record);
+    if (is_best) best_round_ = BestRound::of(record);
+    notify(&Observer::after_round, record, is_best);
     return true;
   }
 
@@ -239,6 +252,7 @@ class Trainer::Parts {
   void restore() {
     checkpoints_->restore(run_state(), console_);
     steps.restore();
+    best_round_ = BestRound::in(group_->on_first_rank([&] { return folder_->metrics(); }), monitor_.waited());
     if (validation_) validation_->source().leave_out(steps.progress.left_out_of_validation);
   }
 
@@ -246,6 +260,8 @@ class Trainer::Parts {
   std::shared_ptr<Group> group_;
   Console console_;
   Monitor monitor_;
+  BestRound best_round_;
+  bool paused_ = false;
   StateDict best_;  ///< On the host, and only where there is a folder or test data.
   std::optional<Evaluator> validation_, test_;
   std::optional<RunFolder> folder_;

@@ -11,11 +11,18 @@ TrainingSteps::TrainingSteps(const Task& task, const std::shared_ptr<Group>& gro
       meter(group->device()),
       model_(task.model),
       group_(*group),
-      rate_(options.step.lr) {}
+      rate_(options.step.lr) {
+  if (!task.hits) return;
+  hits_.emplace(task.hits, group->device());
+  stepper.watch_outputs(
+      [this, target = task.objective().target_of(0, task.train.fields())](
+          const Tensors& outputs, const data::Batch& batch) { hits_->add(outputs[0], batch.targets()[target]); });
+}
 
 data::SaveOrStop TrainingSteps::take(data::SaveOrStop wishes) {
   if (!std::exchange(progress.epoch_open, true)) {
     progress.epoch = {};
+    progress.epoch_hits = {};
     meter.start_from({});
   }
   if (paused_) {
@@ -62,6 +69,7 @@ void TrainingSteps::pause() {
 
 void TrainingSteps::settle() {
   progress.epoch_loss = meter.finish();
+  if (hits_) hits_->collect(progress.epoch_hits, group_.transport());
   progress.left_out_of_training = source.left_out_indices();
   count_time();
 }
@@ -70,8 +78,10 @@ EpochRecord TrainingSteps::record() {
   if (paused_) start_clocks();
   settle();
   pause();
-  return {progress.epochs, progress.steps,        progress.epoch_loss.mean(),
-          rate_,           progress.epoch.rate(), timer_->finish(timed_steps_)};
+  EpochRecord result{progress.epochs, progress.steps,        progress.epoch_loss.mean(),
+                     rate_,           progress.epoch.rate(), timer_->finish(timed_steps_)};
+  if (hits_) result.train_accuracy = progress.epoch_hits.mean();
+  return result;
 }
 
 void TrainingSteps::close_round(double loss) {

@@ -17,7 +17,7 @@ class TrainingSteps {
   data::SaveOrStop take(data::SaveOrStop wishes);
   /// Stops the clocks until the next step, which also puts the model back in training mode.
   void pause();
-  /// Waits for the device, and brings `progress` up to date.
+  /// Waits for the device, and brings `progress` up to date. All ranks must call it.
   void settle();
   /// The figures of the open round, without its validation. All ranks must call it.
   EpochRecord record();
@@ -42,6 +42,7 @@ class TrainingSteps {
   nn::Module& model_;
   Group& group_;
   double rate_;
+  std::optional<HitMeter> hits_;
   /// Of the open round, since it was resumed if it was.
   std::optional<StepTimer> timer_;
   int64_t timed_steps_ = 0;

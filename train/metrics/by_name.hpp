@@ -23,6 +23,8 @@ enum class OutputKind {
   kUnknown,
 };
 
+inline bool is_yes_or_no(OutputKind kind) { return kind == OutputKind::kLogits || kind == OutputKind::kProbabilities; }
+
 enum class Suitability { kNone, kPossible, kUsual };
 /// Throws if there is no such metric.
 Suitability suitability(const std::string& metric, OutputKind kind);

@@ -1,11 +1,13 @@
 #include "lockstep/train/output/config.hpp"
 
+#include <boost/algorithm/string/join.hpp>
 #include <toml++/toml.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <cstring>
+#include <map>
 #include <sstream>
 
 #include "lockstep/engine/files.hpp"
@@ -107,6 +109,38 @@ std::string text_of(const toml::node& node, const std::string& file) {
   return list;
 }
 
+/// A key of the section, as in lr=0.1,0.2. A value that has commas of its own goes in brackets.
+std::string swept_setting(std::string_view key, const toml::node& node, const std::string& file) {
+  if (!node.is_array()) return fmt::format("{}={}", key, text_of(node, file));
+  std::vector<std::string> values;
+  for (const toml::node& item : *node.as_array()) {
+    const std::string text = text_of(item, file);
+    values.push_back(item.is_array() || text.find(',') != std::string::npos ? "[" + text + "]" : text);
+  }
+  return fmt::format("{}={}", key, boost::join(values, ","));
+}
+
+/// A line for each item of a list, or for each key of a section, in the file's order.
+std::string lines_of(const toml::node& node, const std::string& file) {
+  if (node.is_value()) return text_of(node, file);
+  std::map<toml::source_position, std::string> lines;
+  if (const auto* list = node.as_array()) {
+    for (const toml::node& item : *list) lines[item.source().begin] = text_of(item, file);
+  } else {
+    for (const auto& [key, item] : *node.as_table()) lines[item.source().begin] = swept_setting(key.str(), item, file);
+  }
+  std::string text;
+  for (const auto& [place, line] : lines) text += (text.empty() ? "" : "\n") + line;
+  return text;
+}
+
+std::string format_lines(const std::string& value) {
+  std::vector<std::string> items;
+  std::istringstream lines(value);
+  for (std::string line; std::getline(lines, line);) items.push_back(format_text(line));
+  return "[" + boost::join(items, ", ") + "]";
+}
+
 }  // namespace
 
 std::vector<Setting> read_config(const std::filesystem::path& file) {
@@ -122,8 +156,9 @@ std::vector<Setting> read_config(const std::filesystem::path& file) {
   for (const auto& [key, node] : table) {
     std::string name(key.str());
     std::replace(name.begin(), name.end(), '_', '-');
-    settings.push_back(
-        {.name = name, .value = text_of(node, file), .line = static_cast<int>(node.source().begin.line)});
+    settings.push_back({.name = name,
+                        .value = (name == "sweep" ? lines_of : text_of)(node, file),
+                        .line = static_cast<int>(node.source().begin.line)});
   }
   return settings;
 }
@@ -134,6 +169,8 @@ std::string format_config(std::span<const Setting> settings) {
     text << setting.name << " = ";
     if (setting.kind == Setting::Kind::kText) {
       text << format_text(setting.value);
+    } else if (setting.kind == Setting::Kind::kLines) {
+      text << format_lines(setting.value);
     } else {
       text << (setting.kind == Setting::Kind::kList ? "[" + setting.value + "]" : setting.value);
     }

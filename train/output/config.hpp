@@ -5,15 +5,15 @@
 #include <string>
 #include <vector>
 
-// A file of settings: flat TOML, with a key for each flag.
+// A file of settings: flat TOML, with a key for each flag. Only `sweep` may be a section.
 namespace lockstep {
 
 struct Setting {
-  enum class Kind { kText, kPlain, kList };
+  enum class Kind { kText, kPlain, kList, kLines };
 
   /// Without the dashes in front.
   std::string name;
-  /// As on a command line: "true" for a switch, and commas in a list.
+  /// As on a command line: "true" for a switch, and commas in a list. `sweep` has a line for each of its items.
   std::string value;
   Kind kind = Kind::kText;
   /// Where it was read.

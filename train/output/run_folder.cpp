@@ -17,8 +17,8 @@ constexpr const char* kSummary = "summary.json";
 constexpr const char* kLast = "model.safetensors";
 constexpr const char* kBest = "best.safetensors";
 constexpr std::array kWrittenWhole = {
-    kMetrics,       kSummary,         kLast,         kBest,        "report.html", "config.toml", "config.used.toml",
-    "left_out.txt", "confmatrix.csv", "metrics.txt", "archive.pt2"};
+    kMetrics,       kSummary,         kLast,         kBest,         "report.html", "config.toml", "config.used.toml",
+    "left_out.txt", "confmatrix.csv", "metrics.txt", "archive.pt2", "sweep.json",  "trials.csv",  "failure.txt"};
 
 /// Says whether the folder is new.
 bool make_folder(const fs::path& path) {
@@ -61,10 +61,12 @@ void remove_temporaries(const fs::path& run) {
   }
 }
 
+std::string_view last_line(std::string_view text) { return text.substr(text.rfind('\n', text.size() - 2) + 1); }
+
 /// Zero if there is no line.
 int64_t last_step_in(std::string_view metrics) {
   if (metrics.empty()) return 0;
-  return Json::parse(metrics.substr(metrics.rfind('\n', metrics.size() - 2) + 1)).at("step");
+  return Json::parse(last_line(metrics)).at("step");
 }
 
 Scores numbers_of(const EpochRecord& record) {
@@ -76,6 +78,7 @@ Scores numbers_of(const EpochRecord& record) {
                    {"compute_ms", 1e3 * time.compute},
                    {"communication_ms", 1e3 * time.communication},
                    {"straggler_ms", 1e3 * time.straggler}};
+  if (record.train_accuracy) values.emplace(values.begin() + 1, "train_accuracy", *record.train_accuracy);
   values.insert(values.end(), record.validation.begin(), record.validation.end());
   return values;
 }
@@ -86,6 +89,27 @@ Json with_scores(Json object, const Scores& scores) {
 }
 
 }  // namespace
+
+BestRound BestRound::of(const EpochRecord& record) {
+  Scores scores = {{"train_loss", record.train_loss}};
+  if (record.train_accuracy) scores.emplace_back("train_accuracy", *record.train_accuracy);
+  scores.insert(scores.end(), record.validation.begin(), record.validation.end());
+  return {record.epoch, record.step, scores};
+}
+
+BestRound BestRound::in(std::string_view metrics, int64_t rounds_ago) {
+  for (; rounds_ago > 0 && !metrics.empty(); --rounds_ago) metrics.remove_suffix(last_line(metrics).size());
+  if (metrics.empty()) return {};
+  const Json line = Json::parse(last_line(metrics));
+  BestRound best{line.at("epoch"), line.at("step")};
+  bool is_validation = false;
+  for (const auto& [name, value] : line.items()) {
+    is_validation = is_validation || name == "val_loss";
+    if (is_validation || name.starts_with("train_"))
+      best.scores.emplace_back(name, value.is_null() ? kernels::kNaN : value.get<double>());
+  }
+  return best;
+}
 
 RunFolder::RunFolder(fs::path path, std::string config, bool resume)
     : path_(std::move(path)), lock_(made(path_)), config_(std::move(config)) {
@@ -143,6 +167,7 @@ void RunFolder::append_events(const EpochRecord& record) {
   std::string events = tensorboard::scalars(record.step, numbers_of(record), tensorboard::now());
   if (events_file_.empty()) {
     events_file_ = tensorboard::new_file_name();
+    if (!config_.empty()) events = tensorboard::hparams(read_config(config_of(path_)), tensorboard::now()) + events;
     events = tensorboard::start(steps_before_ + 1, tensorboard::now()) + events;
   }
   append_to_file(own(events_file_), events);
@@ -160,22 +185,29 @@ void RunFolder::save_last(const StateDict& weights) const { save_safetensors(own
 void RunFolder::save_best(const StateDict& weights) const { save_safetensors(own(kBest), weights, metadata_); }
 
 void RunFolder::write(const Summary& summary, const Scores& headlines) const {
-  const Json object = {{"steps", summary.steps},
-                       {"epochs", summary.epochs},
-                       {"interrupted", summary.interrupted},
-                       {"ranks", summary.ranks},
-                       {"device", summary.device},
-                       {"model", summary.model},
-                       {"parameters", summary.parameters},
-                       {"global_batch", summary.global_batch},
-                       {"train_samples", summary.train_samples},
-                       {"val_samples", summary.val_samples},
-                       {"test_samples", summary.test_samples},
-                       {"skipped_samples", summary.skipped_samples},
-                       {"skipped_steps", summary.skipped_steps},
-                       {"samples_per_second", summary.samples_per_second},
-                       {"metrics", with_scores(Json::object(), summary.metrics)}};
-  write(kSummary, with_scores(object, headlines).dump(2) + "\n");
+  Json object = {{"steps", summary.steps},
+                 {"epochs", summary.epochs},
+                 {"interrupted", summary.interrupted},
+                 {"ranks", summary.ranks},
+                 {"device", summary.device},
+                 {"model", summary.model},
+                 {"parameters", summary.parameters},
+                 {"global_batch", summary.global_batch},
+                 {"train_samples", summary.train_samples},
+                 {"val_samples", summary.val_samples},
+                 {"test_samples", summary.test_samples},
+                 {"skipped_samples", summary.skipped_samples},
+                 {"skipped_steps", summary.skipped_steps},
+                 {"samples_per_second", summary.samples_per_second},
+                 {"metrics", with_scores(Json::object(), summary.metrics)}};
+  if (!summary.best.scores.empty()) {
+    object["monitor"] = summary.monitor + (summary.goal == Goal::kHigh ? ":max" : ":min");
+    object["best_epoch"] = summary.best.epoch;
+    object["best_step"] = summary.best.step;
+    object["best_metrics"] = with_scores(Json::object(), summary.best.scores);
+  }
+  if (summary.best_trial) object["best_trial"] = *summary.best_trial;
+  write(kSummary, with_scores(object, headlines).dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
 void RunFolder::write(const std::string& name, std::string_view text) const { replace_file(own(name), text); }

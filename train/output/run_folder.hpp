@@ -15,6 +15,19 @@ struct EpochRecord {
   double train_loss, lr, samples_per_second;
   StepTime time;
   Scores validation;  ///< `val_loss` comes first.
+  /// Of a classifier, over the same samples as `train_loss`.
+  std::optional<double> train_accuracy;
+};
+
+/// The round whose weights are the best.
+struct BestRound {
+  int64_t epoch = 0, step = 0;
+  /// Those of training, and then those of validation. Empty if there has been no such round.
+  Scores scores;
+
+  static BestRound of(const EpochRecord& record);
+  /// From the text of metrics.jsonl, in which so many rounds follow it.
+  static BestRound in(std::string_view metrics, int64_t rounds_ago);
 };
 
 /// summary.json.
@@ -31,6 +44,14 @@ struct Summary {
   bool interrupted = false;
   /// What the test metric added up. They are not written.
   std::vector<double> test_sums;
+  BestRound best;
+  /// The score that chose it.
+  std::string monitor;
+  Goal goal = Goal::kLow;
+  /// Whether it is `interrupted` only by TrainOptions::pause_divisor.
+  bool paused = false;
+  /// Of a sweep, whose other figures are that trial's.
+  std::optional<int64_t> best_trial;
 };
 
 /// The files that a run leaves. Only one rank writes them.
@@ -56,6 +77,8 @@ class RunFolder {
   void begin(std::string metrics);
   /// The text of metrics.jsonl.
   const std::string& metrics() const { return metrics_; }
+  /// The folder is not given up, whatever fails from now on.
+  void keep() { claims_.clear(); }
   void require_held() const { lock_.require_held(); }
   const std::filesystem::path& path() const { return path_; }
 

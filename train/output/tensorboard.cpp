@@ -2,10 +2,13 @@
 
 #include <boost/crc.hpp>
 #include <tensorboard.pb.h>
+#include <utf8.h>
 
 #include <bit>
 #include <chrono>
+#include <cmath>
 
+#include "lockstep/data/text/number.hpp"
 #include "lockstep/kernels/format.hpp"
 
 namespace lockstep::tensorboard {
@@ -49,6 +52,25 @@ std::string scalars(int64_t step, const Scores& values, double unix_seconds) {
     scalar.set_value(static_cast<float>(value));
   }
   return record(unix_seconds, step, std::move(event));
+}
+
+std::string hparams(std::span<const Setting> settings, double unix_seconds) {
+  proto::HParams content;
+  for (const Setting& setting : settings) {
+    proto::HParams::Entry& entry = *content.mutable_session_start()->add_entries();
+    entry.set_name(setting.name);
+    if (const auto number = data::plain_number(setting.value); number && std::isfinite(*number)) {
+      entry.mutable_value()->set_number(*number);
+    } else {
+      entry.mutable_value()->set_text(utf8::replace_invalid(setting.value));
+    }
+  }
+  proto::Event event;
+  proto::Scalar& carrier = *event.mutable_summary()->add_scalars();
+  carrier.set_tag("_hparams_/session_start_info");
+  carrier.mutable_metadata()->mutable_plugin()->set_name("hparams");
+  carrier.mutable_metadata()->mutable_plugin()->set_content(content.SerializeAsString());
+  return record(unix_seconds, 0, std::move(event));
 }
 
 double now() { return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count(); }

@@ -1,5 +1,7 @@
 #include "lockstep/train/report/chart.hpp"
 
+#include <utf8.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -47,6 +49,11 @@ Markup stroke(const Series& series, const std::string& path) {
                 Markup{series.style == Series::Style::kDashed ? R"( stroke-dasharray="5 4")" : ""});
 }
 
+Markup dot(const Series& series, Point at) {
+  return markup(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3" fill="{}" fill-opacity=".7"/>)", at.x, at.y,
+                colour(series.colour));
+}
+
 Markup plot(const Series& series, const Axis& x, const Axis& y) {
   const std::vector<Point>& points = series.points;
   const auto joins = [&](size_t i) {
@@ -60,8 +67,7 @@ Markup plot(const Series& series, const Axis& x, const Axis& y) {
     if (joins(i - 1) || joins(i + 1)) {
       path += fmt::format("{}{:.1f} {:.1f}", joins(i - 1) ? 'L' : 'M', at.x, at.y);
     } else {
-      dots += markup(R"(<circle cx="{:.1f}" cy="{:.1f}" r="3" fill="{}" fill-opacity=".7"/>)", at.x, at.y,
-                     colour(series.colour));
+      dots += dot(series, at);
     }
   }
   return path.empty() ? dots : dots += stroke(series, path);
@@ -76,8 +82,10 @@ Markup legend(const Chart& chart) {
     if (series.name.empty()) continue;
     const double left = right - kLetter * series.name.size();
     parts += label({left, 18}, "start", series.name);
-    parts += stroke(series, fmt::format("M{:.1f} 14h{}", left - kSample - 4, kSample));
-    right = left - kSample - 12;
+    const bool is_dot = series.style == Series::Style::kDots;
+    parts += is_dot ? dot(series, {left - 7, 14})
+                    : stroke(series, fmt::format("M{:.1f} 14h{}", left - kSample - 4, kSample));
+    right = left - (is_dot ? 0 : kSample) - 12;
   }
   return parts;
 }
@@ -90,6 +98,17 @@ std::string_view colour(size_t index) {
   return kOkabeIto[index % kOkabeIto.size()];
 }
 
+Markup swatch(size_t index, std::string_view name) {
+  return markup(R"(<i style="background:{}"></i>{})", colour(index), name);
+}
+
+std::string shortened(const std::string& text, size_t letters, bool keeps_end) {
+  const std::u32string all = utf8::utf8to32(utf8::replace_invalid(text));
+  if (all.size() <= letters) return text;
+  return utf8::utf32to8(keeps_end ? U"\u2026" + all.substr(all.size() - letters + 1)
+                                  : all.substr(0, letters - 1) + U"\u2026");
+}
+
 Markup draw(const Chart& chart) {
   std::vector<double> xs, ys = chart.y_covers;
   std::erase_if(ys, [](double value) { return !std::isfinite(value); });
@@ -100,6 +119,7 @@ Markup draw(const Chart& chart) {
       ys.push_back(point.y);
     }
   }
+  for (const auto& [place, text] : chart.x_ticks) xs.push_back(place);
   const double right = chart.width - kRight, bottom = chart.height - (chart.x_label.empty() ? 22 : 38);
   const Axis x(xs, kLeft, right), y(ys, bottom, kTop);
 
@@ -109,7 +129,8 @@ Markup draw(const Chart& chart) {
     parts += label({kLeft - 6, y.place(tick) + 4}, "end", fmt::format("{:.6g}", tick));
   }
   parts += markup(R"(<path d="M{} {}H{}" stroke="#999"/>)", kLeft, bottom, right);
-  for (const double tick : x.ticks(45, chart.whole_x ? 1 : 0)) {
+  for (const auto& [place, text] : chart.x_ticks) parts += label({x.place(place), bottom + 15}, "middle", text);
+  for (const double tick : chart.x_ticks.empty() ? x.ticks(45, chart.whole_x ? 1 : 0) : std::vector<double>()) {
     parts += label({x.place(tick), bottom + 15}, "middle", fmt::format("{:.6g}", tick));
   }
   parts += label({(kLeft + right) / 2, bottom + 31}, "middle", chart.x_label);

@@ -8,6 +8,8 @@
 // Drawings in SVG. Lengths are in pixels.
 namespace lockstep::report {
 
+inline constexpr double kPageWidth = 1164;
+
 struct Point {
   double x, y;
 };
@@ -31,10 +33,16 @@ struct Chart {
   std::vector<double> y_covers;
   /// Whether the horizontal axis counts things.
   bool whole_x = true;
+  /// In place of round numbers: places that the horizontal axis covers, with their labels.
+  std::vector<std::pair<double, std::string>> x_ticks;
 };
 
 /// Eight that the colour-blind can tell apart, over and over.
 std::string_view colour(size_t index);
+/// For a page: a square of that colour, and a name.
+Markup swatch(size_t index, std::string_view name);
+/// With an ellipsis in place of the end, or of the start, if it has over so many letters.
+std::string shortened(const std::string& text, size_t letters, bool keeps_end = false);
 
 Markup draw(const Chart& chart);
 /// A whole drawing on white. It can be a file, or a part of a page or of another drawing.

@@ -32,38 +32,44 @@ th, td { padding: 2px 12px; text-align: left; vertical-align: top; min-width: 5e
 tbody th { font-weight: normal; color: #444; white-space: nowrap }
 .figure { white-space: nowrap }
 .key { display: inline-block; margin-right: 20px }
+.verdict { color: #111; font-size: 16px; margin: 10px 0 }
+.verdict b { margin-right: 2px }
+code { margin-left: 8px; color: #444 }
+thead th { white-space: nowrap; max-width: none }
+.ranking td { white-space: nowrap; max-width: none }
+.ranking td.note { white-space: normal; min-width: 30em; color: #444 }
+.ranking tbody tr:first-child { background: #e3f1e8 }
 .differs { background: #fff4d6 }
 i { display: inline-block; width: 10px; height: 10px; margin-right: 6px; border-radius: 2px }
 .bar { display: flex; width: 240px; height: 14px; margin-top: 3px }
 )";
 
-Markup swatch(size_t index, std::string_view name) {
-  return markup(R"(<i style="background:{}"></i>{})", colour(index), name);
-}
-
 Markup section(std::string_view title, const Markup& parts) {
   return parts.source.empty() ? parts : markup("<h2>{}</h2>\n<section>{}</section>\n", title, parts);
 }
 
-Markup sheet(const Markup& head, const Markup& rows) {
+Markup sheet(const Markup& head, const Markup& rows, std::string_view kind = "") {
   if (rows.source.empty()) return {};
-  return markup(R"(<div class="sheet"><table><thead>{}</thead><tbody>{}</tbody></table></div>)", head, rows);
+  return markup(R"(<div class="sheet {}"><table><thead>{}</thead><tbody>{}</tbody></table></div>)", kind, head, rows);
 }
 
-/// A row for each name, and a column for each run. With `marks_differences`, rows that differ come first.
-template <class EntriesOf>
-Markup table(Runs runs, const EntriesOf& entries_of, bool marks_differences = false) {
+struct Column {
+  Markup head;
+  Entries entries;
+};
+
+/// A row for each name. With `marks_differences`, rows that differ come first. Columns may have no heads.
+Markup table(std::span<const Column> columns, std::string_view corner = "", bool marks_differences = false) {
   std::vector<std::string> names;
   std::map<std::string, std::vector<std::string>> values;
   Markup head, first, others;
-  for (size_t i = 0; i < runs.size(); ++i) {
-    const Entries entries = entries_of(runs[i]);
-    for (const auto& [name, value] : entries) {
-      const auto [row, is_new] = values.try_emplace(name, runs.size());
+  for (size_t i = 0; i < columns.size(); ++i) {
+    for (const auto& [name, value] : columns[i].entries) {
+      const auto [row, is_new] = values.try_emplace(name, columns.size());
       if (is_new) names.push_back(name);
       row->second[i] = value;
     }
-    head += markup("<th>{}</th>", swatch(i, runs[i].name));
+    head += markup("<th>{}</th>", columns[i].head);
   }
   for (const std::string& name : names) {
     const std::vector<std::string>& row = values[name];
@@ -73,27 +79,80 @@ Markup table(Runs runs, const EntriesOf& entries_of, bool marks_differences = fa
     (differs ? first : others) +=
         markup("<tr class=\"{}\"><th>{}</th>{}</tr>\n", differs ? "differs" : "", name, cells);
   }
-  return sheet(runs.size() > 1 ? markup("<tr><td></td>{}</tr>", head) : Markup(), first += others);
+  return sheet(columns.size() > 1 ? markup("<tr><td>{}</td>{}</tr>", corner, head) : Markup(), first += others);
 }
 
-/// Which colour each run has. One run needs none, and gets its first metrics there.
-Markup keys(Runs runs) {
-  const auto key = [](const Markup& content) { return markup(R"(<span class="key">{}</span>)", content); };
+template <class EntriesOf>
+std::vector<Column> column_for_each(Runs runs, const EntriesOf& entries_of) {
+  std::vector<Column> columns;
+  for (const Run& run : runs) columns.push_back({swatch(columns.size(), run.name), entries_of(run)});
+  return columns;
+}
+
+/// As in "val_loss 0.25": the monitor, and the first scores of validation.
+Markup headline_scores(const Run& run, const Scores& scores) {
   Markup parts;
-  for (size_t i = 0; i < runs.size() && runs.size() > 1; ++i) parts += key(swatch(i, runs[i].name));
-  for (size_t i = 0; runs.size() == 1 && i < std::min<size_t>(runs[0].metrics.size(), 2); ++i) {
-    parts += key(markup("{} <b>{:.4g}</b>", runs[0].metrics[i].first, runs[0].metrics[i].second));
-  }
+  Scores first = validation_in(scores);
+  first.resize(std::min<size_t>(first.size(), 2));
+  if (std::ranges::count(first, run.monitor, &Scores::value_type::first) == 0)
+    first.emplace(first.begin(), run.monitor, value_in(scores, run.monitor));
+  for (const auto& [name, value] : first) parts += markup(" {} <b>{:.4g}</b>", name, value);
   return parts;
 }
 
+/// Which colour each run has. One run needs none. It gets its best and last scores there, as do the means of folds.
+Markup keys(Runs runs, bool is_ranked) {
+  const auto key = [](const Markup& content) { return markup(R"(<span class="key">{}</span>)", content); };
+  Markup parts;
+  if (!is_ranked && !runs.empty() && !runs[0].best.scores.empty()) {
+    const Run& run = runs[0];
+    Markup line = key(
+        markup("{}:{}", runs.size() > 1 ? "Mean of the best epochs" : fmt::format("Best, in epoch {}", run.best.epoch),
+               headline_scores(run, run.best.scores)));
+    if (!run.epochs.empty())
+      line += key(markup("Last, in epoch {}:{}", run.last_epoch, headline_scores(run, run.epochs.back())));
+    parts = markup(R"(<p class="verdict">{}</p>)", line);
+  }
+  Markup colours;
+  for (size_t i = 0; i < runs.size() && runs.size() > 1 && !is_ranked; ++i) colours += key(swatch(i, runs[i].name));
+  return parts += markup("<p>{}</p>\n", colours);
+}
+
+Entries formatted(const Scores& scores) {
+  Entries entries;
+  for (const auto& [name, value] : scores) entries.emplace_back(name, fmt::format("{:.4g}", value));
+  return entries;
+}
+
+/// The test data is scored with the best weights, so its scores go with these.
+Entries best_scores(const Run& run) {
+  Standings::Row row;
+  row.take_results(run.best.epoch, run.best.scores, run.metrics, run.last_epoch);
+  Entries entries = formatted(row.scores);
+  if (!run.best.scores.empty()) entries.emplace(entries.begin(), "epoch", std::to_string(run.best.epoch));
+  return entries;
+}
+
+Entries last_scores(const Run& run) {
+  if (run.epochs.empty()) return {};
+  Scores scores;
+  std::ranges::copy_if(run.epochs.back(), std::back_inserter(scores),
+                       [](const auto& each) { return each.first.starts_with("train_"); });
+  std::ranges::copy(validation_in(run.epochs.back()), std::back_inserter(scores));
+  Entries entries = formatted(scores);
+  entries.emplace(entries.begin(), "epoch", std::to_string(run.last_epoch));
+  return entries;
+}
+
 Markup results(Runs runs) {
-  Markup parts = table(runs, [](const Run& run) {
-    Entries entries;
-    for (const auto& [name, value] : run.metrics) entries.emplace_back(name, fmt::format("{:.4g}", value));
-    return entries;
-  });
-  return parts += table(runs, [](const Run& run) { return run.facts; });
+  Markup parts;
+  if (runs.size() == 1) {
+    parts =
+        table(std::array{Column{markup("best"), best_scores(runs[0])}, Column{markup("last"), last_scores(runs[0])}});
+  } else {
+    parts = table(column_for_each(runs, best_scores), "best") += table(column_for_each(runs, last_scores), "last");
+  }
+  return parts += table(column_for_each(runs, [](const Run& run) { return run.facts; }));
 }
 
 Markup settings(Runs runs) {
@@ -102,7 +161,7 @@ Markup settings(Runs runs) {
     for (const Setting& setting : run.settings) entries.emplace_back("--" + setting.name, setting.value);
     return entries;
   };
-  return table(runs, entries_of, /*marks_differences=*/true);
+  return table(column_for_each(runs, entries_of), "", /*marks_differences=*/true);
 }
 
 /// A drawing comes from a file, so it goes in as an image, in which no script can run.
@@ -142,6 +201,30 @@ void add_curves(Chart& chart, Runs runs, std::string_view key, Series look = {})
   }
 }
 
+/// Beside the validation's, if there is one.
+void add_training_accuracy(std::vector<Chart>& charts, Runs runs) {
+  const auto found = std::ranges::find_if(
+      charts, [](const Chart& each) { return each.title == "accuracy" || each.title == "val_accuracy"; });
+  Chart& chart = found != charts.end() ? *found : charts.emplace_back(Chart{"accuracy"});
+  const size_t validated = chart.series.size();
+  add_curves(chart, runs, "train_accuracy", {.style = Series::Style::kDashed, .name = "training"});
+  if (validated == 0 || chart.series.size() == validated) return;
+  chart.series[0].name = "validation";
+  if (runs.size() == 1) chart.series[0].colour = 1;
+}
+
+void mark_best(Chart& chart, Runs runs) {
+  for (size_t i = 0; i < runs.size(); ++i) {
+    const Run& run = runs[i];
+    if (run.epochs.size() < 2 ||
+        chart.title != (run.monitor == "val_loss" || run.monitor == "train_loss" ? "Loss" : run.monitor))
+      continue;
+    const Point best{static_cast<double>(chart.x_label == "step" ? run.best.step : run.best.epoch),
+                     value_in(run.best.scores, run.monitor)};
+    chart.series.push_back({{best}, runs.size() > 1 ? i : 6, Series::Style::kDots});
+  }
+}
+
 Markup curves(Runs runs) {
   constexpr size_t kMostMetrics = 3;
   std::vector<Chart> charts = {{.title = "Loss"}};
@@ -156,6 +239,8 @@ Markup curves(Runs runs) {
         add_curves(charts.emplace_back(Chart{name}), runs, name);
     }
   }
+  add_training_accuracy(charts, runs);
+  for (Chart& chart : charts) mark_best(chart, runs);
   add_curves(charts.emplace_back(Chart{.title = "Learning rate", .y_covers = {0}}), runs, "lr");
   add_curves(charts.emplace_back(Chart{.title = "Samples a second", .y_covers = {0}}), runs, "samples_per_second");
   std::erase_if(charts, [](const Chart& chart) { return chart.series.empty(); });
@@ -219,9 +304,18 @@ Markup step_times(Runs runs) {
 }  // namespace
 
 std::string page(std::string_view title, std::span<const std::string> notes, std::span<const Run> runs) {
+  return page(title, notes, runs, {});
+}
+
+std::string page(std::string_view title, std::span<const std::string> notes, std::span<const Run> runs,
+                 const Standings& standings) {
+  const bool is_ranked = !standings.rows.empty();
   Markup body = markup("<h1>{}</h1>\n", title);
   for (const std::string& note : notes) body += markup("<p>{}</p>\n", note);
-  body += markup("<p>{}</p>\n", keys(runs));
+  body += keys(runs, is_ranked) += winner_line(standings);
+  const auto [head, rows] = table_of(standings);
+  body += section("Ranking", sheet(head, rows, "ranking"));
+  body += section(standings.monitor + " against each setting", plots_of(standings));
   body += section("Curves", curves(runs));
   body += section("Predictions", drawings(runs));
   body += section("Where a step's time goes", step_times(runs));

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "lockstep/kernels/text.hpp"
+#include "lockstep/train/report/comparison.hpp"
 #include "lockstep/train/report/page.hpp"
 
 namespace lockstep {
@@ -25,10 +25,6 @@ void Reporter::refresh() {
   next_refresh_ = start + 50 * (kernels::host_seconds() - start);
 }
 
-std::string compare_runs(std::span<const std::string> folders) {
-  std::vector<report::Run> runs;
-  for (const std::string& folder : folders) std::ranges::move(report::read_runs(folder), std::back_inserter(runs));
-  return report::page(counted(std::ssize(folders), "run"), {}, runs);
-}
+std::string compare_runs(std::span<const std::string> folders) { return report::compare(folders).page; }
 
 }  // namespace lockstep

@@ -5,6 +5,7 @@
 
 #include "lockstep/train/metrics/metric.hpp"
 #include "lockstep/train/output/config.hpp"
+#include "lockstep/train/output/run_folder.hpp"
 
 namespace lockstep::report {
 
@@ -22,7 +23,19 @@ struct Run {
   Scores metrics;
   std::vector<Setting> settings;
   std::vector<Drawing> drawings;
+  /// The score that chooses its best round.
+  std::string monitor;
+  Goal goal = Goal::kLow;
+  BestRound best;
+  int64_t last_epoch = 0;
+  /// "finished", "stopped", "unfinished", or how a trial has failed, and then the message.
+  std::string state = "unfinished", failure;
 };
+
+/// Throws if the folder holds no run.
+Run read_run(const std::filesystem::path& folder);
+/// The runs inside a folder that are named like `stem`0, in the order of their numbers.
+std::vector<std::filesystem::path> numbered_folders(const std::filesystem::path& folder, std::string_view stem);
 
 /// The folder's run, and after it its folds, if it is a cross-validation. Their own drawings are left out. Throws if
 /// the folder holds no run.

@@ -95,7 +95,11 @@ void Stepper::run_eagerly(const data::Step& step) {
     context.collective = group_;
     const BatchScope scope(context);
     Tensor loss;
-    in_phase({"forward", "compute", stream}, [&] { loss = objective_(model_(batch.inputs()), batch); });
+    in_phase({"forward", "compute", stream}, [&] {
+      const Tensors outputs = model_(batch.inputs());
+      loss = objective_(outputs, batch);
+      if (watch_) watch_(outputs, batch);
+    });
     parallel_.backward(loss);
   }
   in_phase({"update", "compute", stream}, [&] { optimizer_->step(); });

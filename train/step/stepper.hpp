@@ -49,6 +49,9 @@ class Stepper {
   /// steps capture it again. All ranks must call it.
   void make_room();
 
+  /// Is shown each pass's outputs, before backward. A graph replays what it queues, so set it before the first step.
+  void watch_outputs(std::function<void(const Tensors&, const data::Batch&)> watch) { watch_ = std::move(watch); }
+
   Tensor loss() const { return parallel_.loss(); }
   optim::Optimizer& optimizer() { return *optimizer_; }
   bool uses_graph() const { return graph_.has_value(); }
@@ -65,6 +68,7 @@ class Stepper {
   std::optional<StepGraph> graph_;
   std::shared_ptr<Group> group_;
   bool graph_is_in_the_way_ = false;  ///< On any rank.
+  std::function<void(const Tensors&, const data::Batch&)> watch_;
 };
 
 }  // namespace lockstep

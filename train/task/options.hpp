@@ -54,6 +54,8 @@ struct TrainOptions {
   Metadata metadata;
   /// More that a checkpoint must share with this run to be resumed, by the name that an error gives it.
   std::map<std::string, std::string> identity;
+  /// Above 1, the run saves and pauses once it has had its rounds divided by this, rounded up. It can be resumed.
+  int64_t pause_divisor = 1;
 
   int64_t global_batch(int ranks) const {
     return global_batch_size.value_or(Dims{batch_size, ranks, accumulate}.product());

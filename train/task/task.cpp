@@ -11,4 +11,8 @@ Objective Task::objective() const {
   return loss ? Objective(loss) : Objective(heads);
 }
 
+Task Task::with_data(data::Dataset& other_train, data::Dataset* other_validation) const {
+  return {model, loss, other_train, other_validation, metric, test, test_metric, picture, heads, joint_loss, hits};
+}
+
 }  // namespace lockstep

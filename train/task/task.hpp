@@ -3,6 +3,7 @@
 #include "lockstep/data/datasets/dataset.hpp"
 #include "lockstep/layers/module.hpp"
 #include "lockstep/train/report/picture.hpp"
+#include "lockstep/train/step/hit_meter.hpp"
 #include "lockstep/train/step/objective.hpp"
 
 namespace lockstep {
@@ -25,9 +26,15 @@ struct Task {
   std::vector<TaskHead> heads;
   /// In place of `loss`, for all outputs and targets at once. `heads` then have only their targets and metrics.
   JointLoss joint_loss;
+  /// For a classifier, such as `class_hits`. The run then has a `train_accuracy`.
+  Hits hits;
+  /// The samples of `train` as validation would read them, if `train` augments. A fold is held out of these.
+  data::Dataset* unaugmented = nullptr;
 
   /// Throws unless the task has one kind of loss.
   Objective objective() const;
+  /// The same task, with other training and validation data.
+  Task with_data(data::Dataset& other_train, data::Dataset* other_validation) const;
 };
 
 }  // namespace lockstep
