@@ -12,30 +12,36 @@ endfunction()
 lockstep_test_objects(test_support support/support.cpp support/hdf5_edits.cpp support/hdf5_files.cpp)
 target_link_libraries(test_support PRIVATE HDF5::HDF5)
 lockstep_test_objects(unit_test_objects
-  ops/window_cases.cpp unit/window_test.cpp
-  ops/general_cases.cpp ops/layer_cases.cpp ops/op_table_test.cpp ops/point_cases.cpp ops/reference.cpp
-  unit/importer_test.cpp unit/metrics_test.cpp unit/own_arrays_test.cpp
+  ops/function_cases.cpp ops/general_cases.cpp ops/layer_cases.cpp ops/loss_cases.cpp ops/op_table_test.cpp
+  ops/pattern_cases.cpp ops/point_cases.cpp ops/reference.cpp ops/row_cases.cpp ops/sequence_cases.cpp
+  ops/window_cases.cpp
   unit/aracena_test.cpp unit/cache_test.cpp unit/embedding_test.cpp unit/engine_test.cpp unit/files_test.cpp
-  unit/fine_tuning_test.cpp unit/flags_test.cpp unit/folds_test.cpp unit/hdf5_meaning_test.cpp unit/hdf5_test.cpp
-  ops/row_cases.cpp ops/sequence_cases.cpp unit/sequences_test.cpp
-  unit/heads_test.cpp unit/images_test.cpp unit/integers_test.cpp unit/kernels_test.cpp unit/las_meaning_test.cpp
-  unit/launch_test.cpp unit/layers_test.cpp unit/loader_test.cpp unit/models_test.cpp unit/plots_test.cpp
-  unit/points_test.cpp unit/pytorch_test.cpp unit/rasters_test.cpp unit/report_test.cpp unit/resume_test.cpp
-  unit/schedule_test.cpp unit/signals_test.cpp unit/table_test.cpp unit/trainer_test.cpp unit/training_test.cpp)
-target_sources(unit_test_objects PRIVATE ops/loss_cases.cpp unit/losses_test.cpp unit/recompute_test.cpp)
-if(LASZIP_FOUND)
+  unit/fine_tuning_test.cpp unit/flags_test.cpp unit/folds_test.cpp unit/functions_test.cpp unit/hdf5_meaning_test.cpp
+  unit/hdf5_test.cpp unit/heads_test.cpp unit/images_test.cpp unit/importer_test.cpp unit/integers_test.cpp
+  unit/kernels_test.cpp unit/las_meaning_test.cpp unit/launch_test.cpp unit/layers_test.cpp unit/loader_test.cpp
+  unit/losses_test.cpp unit/metrics_test.cpp unit/models_test.cpp unit/own_arrays_test.cpp unit/plots_test.cpp
+  unit/points_test.cpp unit/pytorch_test.cpp unit/rasters_test.cpp unit/recompute_test.cpp unit/report_test.cpp
+  unit/resume_test.cpp unit/schedule_test.cpp unit/sequences_test.cpp unit/signals_test.cpp unit/sweep_test.cpp
+  unit/table_test.cpp unit/trainer_test.cpp unit/training_test.cpp unit/window_test.cpp)
+if(TARGET lockstep::laszip)
   target_sources(unit_test_objects PRIVATE unit/laz_test.cpp)
   target_link_libraries(unit_test_objects PRIVATE lockstep::laszip)
 else()
   target_sources(unit_test_objects PRIVATE unit/laz_absent_test.cpp)
 endif()
-target_sources(unit_test_objects PRIVATE ops/function_cases.cpp ops/pattern_cases.cpp unit/functions_test.cpp
-                                         unit/sweep_test.cpp)
 lockstep_test_objects(rank_test_objects ranks/cache_test.cpp ranks/losses_test.cpp ranks/ranks_test.cpp)
 lockstep_test_objects(app_test_objects
-  apps/aracena_cnn_test.cpp apps/aracena_mlp_test.cpp apps/benchmarks_test.cpp apps/biomass_test.cpp
-  apps/data_test.cpp apps/doubtful_data_test.cpp apps/image_apps_test.cpp apps/lidar_cnn_test.cpp apps/limits_test.cpp
-  apps/imported_test.cpp apps/report_test.cpp apps/two_heads_test.cpp apps/weights_test.cpp)
+  apps/aracena_cnn_test.cpp apps/aracena_mlp_test.cpp apps/benchmarks_test.cpp apps/biomass_test.cpp apps/data_test.cpp
+  apps/doubtful_data_test.cpp apps/examples_test.cpp apps/image_apps_test.cpp apps/imported_test.cpp
+  apps/lidar_cnn_test.cpp apps/limits_test.cpp apps/report_test.cpp apps/sweep_test.cpp apps/two_heads_test.cpp
+  apps/weights_test.cpp)
+if(TARGET lockstep::hts AND TARGET lockstep::BigWig)
+  target_sources(unit_test_objects PRIVATE unit/genome_test.cpp)
+  target_sources(app_test_objects PRIVATE apps/genome_test.cpp)
+  lockstep_test_objects(stand_in_objects ../data/genome/bigwig_absent.cpp ../data/genome/fasta_absent.cpp)  # To compile.
+else()
+  message(NOTICE "htslib or libBigWig was not found, so the tests of genomics files are left out.")
+endif()
 lockstep_test_objects(cluster_test_objects apps/failures_test.cpp apps/folder_lock_test.cpp apps/rendezvous_test.cpp
                                            apps/stopping_test.cpp)
 lockstep_precompile(unit_test_objects <gtest/gtest.h>)
@@ -51,7 +57,6 @@ lockstep_add_program(faulty_job apps/faulty_job.cpp)
 foreach(example transformer two_heads unet)
   lockstep_add_program(${example} ../examples/${example}.cpp)
 endforeach()
-target_sources(app_test_objects PRIVATE apps/examples_test.cpp apps/sweep_test.cpp)
 
 lockstep_test_objects(fuzz_objects fuzz/parsers.cpp)  # Only the build of scripts/fuzz links it.
 if(CMAKE_BUILD_TYPE STREQUAL Sanitized)

@@ -1,22 +1,23 @@
 target_sources(lockstep_host PRIVATE
   checkpoint/checkpointer.cpp checkpoint/file.cpp checkpoint/folder.cpp checkpoint/run_identity.cpp
-  cli/app.cpp cli/aracena_app.cpp cli/doctor.cpp cli/execution.cpp cli/flags.cpp cli/image_app.cpp cli/local_ranks.cpp
-  cli/archive_choice.cpp cli/array_data.cpp cli/imported.cpp cli/named_losses.cpp cli/predict_command.cpp
-  cli/supervision.cpp cli/train_command.cpp
-  cli/program.cpp cli/remembered.cpp cli/slurm.cpp cli/time_limit.cpp cli/training_flags.cpp
-  loop/cross_validation.cpp loop/evaluator.cpp loop/health.cpp loop/monitor.cpp loop/observers.cpp
-  loop/predict.cpp loop/scorer.cpp loop/start.cpp loop/trainer.cpp loop/training_steps.cpp
-  metrics/by_name.cpp metrics/classification.cpp metrics/metric.cpp metrics/regression.cpp
+  cli/app.cpp cli/app_runs.cpp cli/aracena_app.cpp cli/archive_choice.cpp cli/array_data.cpp cli/class_names.cpp
+  cli/doctor.cpp cli/execution.cpp cli/flags.cpp cli/genome_data.cpp cli/image_app.cpp cli/imported.cpp
+  cli/local_ranks.cpp cli/named_losses.cpp cli/predict_command.cpp cli/program.cpp cli/region_flags.cpp
+  cli/remembered.cpp cli/sequence_layout.cpp cli/sequence_prediction.cpp cli/slurm.cpp cli/supervision.cpp
+  cli/sweep_flags.cpp cli/time_limit.cpp cli/train_command.cpp cli/training_flags.cpp
+  loop/cross_validation.cpp loop/evaluator.cpp loop/folds.cpp loop/health.cpp loop/monitor.cpp loop/observers.cpp
+  loop/predict.cpp loop/predict_bigwig.cpp loop/scorer.cpp loop/start.cpp loop/teams.cpp loop/trainer.cpp
+  loop/training_steps.cpp
+  metrics/by_name.cpp metrics/classification.cpp metrics/metric.cpp metrics/regression.cpp metrics/tracks.cpp
   output/config.cpp output/console.cpp output/folder_lock.cpp output/log.cpp output/run_folder.cpp
   output/tensorboard.cpp
-  report/chart.cpp report/markup.cpp report/page.cpp report/picture.cpp report/pictures.cpp report/reporter.cpp
-  report/run.cpp
-  step/data_parallel.cpp step/loss_meter.cpp step/objective.cpp step/source.cpp step/step_timer.cpp step/stepper.cpp
+  report/chart.cpp report/comparison.cpp report/markup.cpp report/output_picture.cpp report/page.cpp report/picture.cpp
+  report/pictures.cpp report/reporter.cpp report/run.cpp report/standings.cpp report/standings_page.cpp
+  report/track_picture.cpp
+  step/data_parallel.cpp step/hit_meter.cpp step/loss_meter.cpp step/objective.cpp step/source.cpp step/step_timer.cpp
+  step/stepper.cpp
+  sweep/failure.cpp sweep/ledger.cpp sweep/space.cpp sweep/sweep.cpp
   task/output_names.cpp task/task.cpp)
-target_sources(lockstep_host PRIVATE
-  cli/app_runs.cpp cli/class_names.cpp cli/sweep_flags.cpp loop/folds.cpp loop/teams.cpp step/hit_meter.cpp
-  report/comparison.cpp report/output_picture.cpp report/standings.cpp report/standings_page.cpp
-  sweep/failure.cpp sweep/ledger.cpp sweep/space.cpp sweep/sweep.cpp)
 set_source_files_properties(cli/local_ranks.cpp TARGET_DIRECTORY lockstep_host
                             PROPERTIES COMPILE_DEFINITIONS LOCKSTEP_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 

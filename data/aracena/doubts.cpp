@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_set>
 
 #include "lockstep/kernels/text.hpp"
 
@@ -28,7 +27,7 @@ std::string unused_files(const TrackFile& files, std::span<const Pair> pairs, in
   if (unused.empty()) return "";
   return fmt::format("no window of {} is used: {}", list_some(unused),
                      by_table ? "the indices of `mapping` count through the listed files as if they were one, so where "
-                                "each individual has a file, give only that of `individual`"
+                                "each individual has a file, give as many names to `individual`"
                               : "`reference` and `targets` have no region in common there");
 }
 
@@ -48,18 +47,6 @@ std::string unmatched_chromosomes(const TrackFile& reference, const TrackFile& t
   if (only_ours.empty() || only_theirs.empty() || !any_is_named) return "";
   return fmt::format("only {} has {}, and only {} has {}, so those are not used; if they are the same, name them alike",
                      reference.description(), list_some(only_ours), targets.description(), list_some(only_theirs));
-}
-
-std::string shared_regions(const Dataset& train, const Dataset& validation) {
-  std::unordered_set<std::string> trained;
-  for (int64_t i = 0; i < train.size(); ++i) trained.insert(train.describe(i));
-  std::vector<std::string> shared;
-  for (int64_t i = 0; i < validation.size(); ++i) {
-    if (trained.contains(validation.describe(i))) shared.push_back(validation.describe(i));
-  }
-  if (shared.empty()) return "";
-  return fmt::format("both training and validation have {} ({}), so validation will look better than it is",
-                     counted(std::ssize(shared), "window"), list_some(shared, 3));
 }
 
 }  // namespace lockstep::data::aracena

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "lockstep/data/aracena/pairing.hpp"
-#include "lockstep/data/datasets/dataset.hpp"
 
 // Likely mistakes that do not keep a run from going on. Each function gives a warning, or nothing.
 namespace lockstep::data::aracena {
@@ -10,6 +9,5 @@ namespace lockstep::data::aracena {
 std::string unused_files(const TrackFile& files, std::span<const Pair> pairs, int64_t Pair::*side, bool by_table);
 /// Each has a chromosome that the other lacks, and one of those goes by a name, as X may where the other has 23.
 std::string unmatched_chromosomes(const TrackFile& reference, const TrackFile& targets);
-std::string shared_regions(const Dataset& train, const Dataset& validation);
 
 }  // namespace lockstep::data::aracena

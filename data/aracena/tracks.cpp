@@ -53,6 +53,20 @@ std::string name_of_inputs(const std::filesystem::path& file, const std::string&
 
 }  // namespace
 
+std::vector<int64_t> choose_tracks(std::string_view list, std::string_view flag, int64_t count,
+                                   std::string_view source) {
+  if (list == "all") return index_range(0, count);
+  std::vector<int64_t> tracks;
+  for (const auto [first, last] : parse_ranges(list, flag, "a track")) {
+    if (first < 0 || last >= count) {
+      fail("{} {}: track {} is out of range, as {} has tracks 0 to {}", flag, list, first < 0 ? first : last, source,
+           count - 1);
+    }
+    for (int64_t track = first; track <= last; ++track) tracks.push_back(track);
+  }
+  return tracks;
+}
+
 TrackFile::TrackFile(const std::string& files, const std::string& dataset, bool only_inputs) {
   const Files paths = expand_files(files);
   const std::string name = only_inputs ? name_of_inputs(paths[0], dataset) : dataset;
@@ -83,15 +97,7 @@ TrackFile::TrackFile(const std::string& files, const std::string& dataset, bool 
 size_t TrackFile::file_of(int64_t window) const { return std::ranges::upper_bound(ends_, window) - ends_.begin(); }
 
 void TrackFile::select(std::string_view list, std::string_view flag, std::shared_ptr<Cache> cache) {
-  tracks_.clear();
-  const std::vector<IndexRange> all = {{0, stored_tracks() - 1}};
-  for (const auto [first, last] : list == "all" ? all : parse_ranges(list, flag, "a track")) {
-    if (first < 0 || last >= stored_tracks()) {
-      fail("{} {}: track {} is out of range, as {} has tracks 0 to {}", flag, list, first < 0 ? first : last,
-           description(), stored_tracks() - 1);
-    }
-    for (int64_t track = first; track <= last; ++track) tracks_.push_back(track);
-  }
+  tracks_ = choose_tracks(list, flag, stored_tracks_, description_);
   const std::set distinct(tracks_.begin(), tracks_.end());
   distinct_tracks_.assign(distinct.begin(), distinct.end());
   const SampleSpec spec{.arrays = arrays_, .sample_axis = 2, .picks = {{1, distinct_tracks_}}};

@@ -21,6 +21,10 @@ struct Region {
   auto operator<=>(const Region&) const = default;
 };
 
+/// From a list like "0,3,10-12" or "all", of the `count` tracks of `source`. `flag` is for the error message.
+std::vector<int64_t> choose_tracks(std::string_view list, std::string_view flag, int64_t count,
+                                   std::string_view source);
+
 /// Some of the tracks of files in the Aracena layout: signal as (bins, tracks, windows), and `regions` beside it.
 class TrackFile {
  public:
@@ -38,7 +42,7 @@ class TrackFile {
   /// The place in `arrays` of the one that has a window.
   size_t file_of(int64_t window) const;
 
-  /// Chooses the tracks to read, from a list like "0,3,10-12" or "all". `flag` is for the error message.
+  /// Chooses the tracks to read, as `choose_tracks` does.
   void select(std::string_view list, std::string_view flag, std::shared_ptr<Cache> cache);
 
   // These need `select`.

@@ -1,9 +1,12 @@
 #include "lockstep/data/datasets/views.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "lockstep/data/datasets/rows.hpp"
+#include "lockstep/data/hdf5/array.hpp"
 #include "lockstep/kernels/error.hpp"
 
 namespace lockstep::data {
@@ -77,14 +80,21 @@ class WithoutTargets final : public DatasetView {
   Fields inner_;
 };
 
-/// `count` of the indices below `total`, and the others.
-struct Draw {
-  Draw(int64_t total, int64_t count, Generator random) {
-    const std::vector<int64_t> lots = random.permutation(total);
-    for (int64_t index = 0; index < total; ++index) (lots[index] < count ? chosen : others).push_back(index);
+/// Each index below `total` draws a different lot below it. These are the ones whose lots win, in order.
+std::vector<int64_t> draw(int64_t total, Generator random, const std::function<bool(int64_t)>& wins) {
+  const std::vector<int64_t> lots = random.permutation(total);
+  std::vector<int64_t> chosen;
+  for (int64_t index = 0; index < total; ++index) {
+    if (wins(lots[index])) chosen.push_back(index);
   }
-  std::vector<int64_t> chosen, others;
-};
+  return chosen;
+}
+
+std::shared_ptr<Dataset> take_out(std::shared_ptr<Dataset>& samples, const std::vector<int64_t>& chosen) {
+  std::vector<int64_t> others;
+  std::ranges::set_difference(index_range(0, samples->size()), chosen, std::back_inserter(others));
+  return subset(std::exchange(samples, subset(samples, others)), chosen);
+}
 
 }  // namespace
 
@@ -108,30 +118,26 @@ std::shared_ptr<Dataset> subset(std::shared_ptr<Dataset> samples, std::vector<in
 
 std::shared_ptr<Dataset> at_most(std::shared_ptr<Dataset> samples, int64_t count, uint64_t seed) {
   if (count >= samples->size()) return samples;
-  return subset(samples, Draw(samples->size(), count, Generator(seed, Generator::kSubset)).chosen);
+  const auto is_kept = [&](int64_t lot) { return lot < count; };
+  return subset(samples, draw(samples->size(), Generator(seed, Generator::kSubset), is_kept));
 }
 
-std::shared_ptr<Dataset> hold_out(std::shared_ptr<Dataset>& samples, double fraction, uint64_t seed) {
-  const int64_t total = samples->size();
+std::vector<int64_t> held_out_indices(int64_t total, double fraction, uint64_t seed) {
   const int64_t count = std::llround(fraction * static_cast<double>(total));
   if (count < 1 || count >= total) {
     fail("`val_fraction` {} of {} samples leaves none for {}", fraction, total, count < 1 ? "validation" : "training");
   }
-  const Draw draw(total, count, Generator(seed, Generator::kSplit));
-  std::shared_ptr<Dataset> held = subset(samples, draw.chosen);
-  samples = subset(samples, draw.others);
-  return held;
+  return draw(total, Generator(seed, Generator::kSplit), [&](int64_t lot) { return lot < count; });
+}
+
+std::shared_ptr<Dataset> hold_out(std::shared_ptr<Dataset>& samples, double fraction, uint64_t seed) {
+  return take_out(samples, held_out_indices(samples->size(), fraction, seed));
 }
 
 std::shared_ptr<Dataset> hold_out_fold(std::shared_ptr<Dataset>& samples, int64_t fold, int64_t folds, uint64_t seed) {
   if (folds > samples->size()) fail("`cross_validate` is {}, but there are only {} samples", folds, samples->size());
-  std::vector<int64_t> chosen, others;
-  for (int64_t index = 0; const int64_t lot : Generator(seed, Generator::kSplit).permutation(samples->size())) {
-    (lot % folds == fold ? chosen : others).push_back(index++);
-  }
-  std::shared_ptr<Dataset> held = subset(samples, chosen);
-  samples = subset(samples, others);
-  return held;
+  const auto is_in_fold = [&](int64_t lot) { return lot % folds == fold; };
+  return take_out(samples, draw(samples->size(), Generator(seed, Generator::kSplit), is_in_fold));
 }
 
 std::shared_ptr<Dataset> without_targets(std::shared_ptr<Dataset> samples) {

@@ -47,7 +47,11 @@ std::shared_ptr<Dataset> at_most(std::shared_ptr<Dataset> samples, int64_t count
 /// Takes a random fraction out of `samples`, and returns it. Both parts keep their order.
 std::shared_ptr<Dataset> hold_out(std::shared_ptr<Dataset>& samples, double fraction, uint64_t seed);
 
-/// The same for one of so many random parts. Their sizes differ by one at most, and each sample is in one of them.
+/// The indices of those that it takes out of so many.
+std::vector<int64_t> held_out_indices(int64_t total, double fraction, uint64_t seed);
+
+/// As `hold_out`, for one of so many random parts. Their sizes differ by one at most, and each sample is in one of
+/// them.
 std::shared_ptr<Dataset> hold_out_fold(std::shared_ptr<Dataset>& samples, int64_t fold, int64_t folds, uint64_t seed);
 
 /// The inputs alone, so that no target leaves a sample out.

@@ -56,7 +56,7 @@ TEST_F(DoubtfulData, AFileThatGivesNoWindowIsNamed) {
 
 TEST_F(DoubtfulData, WindowsInBothSetsAreCounted) {
   EXPECT_TRUE(contains(warnings(0, cnn + Words{"--mapping", "train.csv", "--val-mapping", "train.csv"}),
-                       {"both training and validation have 6 windows (chr1:0-2048"}));
+                       {"training windows overlap 6 windows for validation (chr1:0-2048"}));
 }
 
 TEST_F(DoubtfulData, ANegativeTargetIsNamedOnceWhicheverRankReadsIt) {

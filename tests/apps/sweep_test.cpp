@@ -113,13 +113,13 @@ TEST_F(Sweep, RefusesBadFlagsAndLeavesTheFolderFree) {
 }
 
 TEST_F(Sweep, TakesPyTorchModelsFromASectionOfTheConfig) {
-  for (const std::string name : {"plain", "dropout"})
+  for (const std::string name : {"plain", "stochastic"})
     fs::copy_file(golden_archive(name + ".pt2"), folder / ("=" + name + ".pt2"));
-  replace_file(folder / "s.toml", "[sweep]\nmodel = ['=plain.pt2', '=dropout.pt2']\nsync_bn = [true, false]\n");
+  replace_file(folder / "s.toml", "[sweep]\nmodel = ['=plain.pt2', '=stochastic.pt2']\nsync_bn = [true, false]\n");
   const Words words = kTrain + data() + Words{"--loss=cross-entropy", "--target=label"};
   succeed(2, words + Words{"--config=s.toml", "--out=a"});
   EXPECT_TRUE(contains(text("a/trials.csv"), {"trial,model,sync-bn,", "\n1,'=plain.pt2,false,finished,"}));
-  succeed(0, words + Words{"--model", "=dropout.pt2", "--out=alone"});
+  succeed(0, words + Words{"--model", "=stochastic.pt2", "--out=alone"});
   EXPECT_TRUE(text("a/trial3/model.safetensors") == text("alone/model.safetensors"));
   succeed(0, words + Words{"--init=a/best.safetensors", "--predict=p.h5"});
 }
@@ -140,8 +140,9 @@ TEST_F(Sweep, CrossValidatesEachSampleOnceWithoutAugmentingIt) {
   succeed(0, words + Words{"--epochs=0", "--augment=flip", "--out=flipped"});
   EXPECT_EQ(summary("flipped")["metrics"], summary("plain")["metrics"]);
 
-  succeed(2, words + Words{"--sweep=lr=0,0.001", "--halving=2", "--out=b"});
+  succeed(2, words + Words{"--sweep=lr=5,0.001", "--halving=2", "--out=b"});
   EXPECT_EQ(column("b/trials.csv", "state"), (Words{"finished", "halved"}));
+  EXPECT_EQ(column("b/trials.csv", "last_epoch"), (Words{"2", "1"}));
   EXPECT_EQ(summary("b/trial1")["best_metrics"], summary("a")["best_metrics"]);
 }
 

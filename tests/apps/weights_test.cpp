@@ -46,7 +46,7 @@ TEST_F(Weights, OfTracksRememberTheirInputAndSayWhatContradictsIt) {
   EXPECT_TRUE(contains(launch(folder, 0, predict + Words{"other.h5", "--input-tracks=0"}).err,
                        {"warning: --input-tracks is 0, but run/best.safetensors was trained with 1"}));
   EXPECT_NE(predictions("other.h5"), predictions("plain.h5"));
-  expect_one_error(launch(folder, 0, predict + Words{"x.bigWig"}), {"--predict writes HDF5"});
+  expect_one_error(launch(folder, 0, predict + Words{"x.bedGraph"}), {"--predict writes HDF5"});
 }
 
 TEST_F(Weights, OfPlotsRememberTheirPointsAndNeighbours) {

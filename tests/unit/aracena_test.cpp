@@ -150,6 +150,7 @@ TEST_F(Aracena, SaysWhatIsWrongWithAFileOrAList) {
   EXPECT_TRUE(fails_with(open, {"`input_tracks`", "'x' is not a track"}));
   const std::string whole = read_file(options.targets);
   replace_file(options.targets, whole.substr(0, whole.size() - 10));
+  options.input_tracks = "0";
   EXPECT_TRUE(fails_with(open, {"targets.h5", "truncated"}));
   replace_file(options.targets, "not HDF5");
   EXPECT_TRUE(fails_with(open, {"targets.h5 as HDF5", "signature"}));

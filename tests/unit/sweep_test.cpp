@@ -104,10 +104,11 @@ TEST_P(Results, AreDrawnAsSuitsTheOutput) {
   const auto drawn = [&](OutputKind kind, const Shape& output, const Shape& target) {
     const auto batch = [&](const Shape& sample) { return Tensor::full(Shape{2}.joined(sample), 1, device()); };
     const Picture picture = report::output_picture(kind, output);
-    const std::vector<float> kept = picture.keep(batch({3, 200, 6}), batch(output), batch(target));
-    EXPECT_EQ(kept.size(), 2 * picture.width);
-    const data::TensorDataset unused(Tensor::zeros({1}), Tensor::zeros({1}));
-    return picture.draw(std::vector<PicturedSample>{{0, std::span(kept).last(picture.width)}}, unused).source;
+    data::TensorDataset samples(Tensor::zeros({1}), Tensor::zeros({1}));
+    const data::Batch two{batch({3, 200, 6}), batch(target), {unplanned_random_words(2, device())}};
+    PictureCollector collector(picture, samples);
+    collector.add(two, batch(output), 0);
+    return collector.draw().source;
   };
   EXPECT_TRUE(contains(drawn(kClassLogits, {3}, {3}), {"true class"}));
   EXPECT_TRUE(contains(drawn(kLogits, {5}, {5}), {">yes<", ">5<"}));

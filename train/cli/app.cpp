@@ -19,18 +19,14 @@
 #include "lockstep/train/sweep/sweep.hpp"
 
 namespace lockstep {
-namespace {
 
-void require_hdf5_name(const std::filesystem::path& file) {
+bool names_hdf5(const std::filesystem::path& file) {
   static const std::set<std::string> kOtherFormats = {
       ".bw",   ".bigwig",  ".wig",  ".bed", ".bedgraph", ".bg",   ".csv", ".tsv",  ".txt", ".xls",
       ".xlsx", ".parquet", ".json", ".npy", ".npz",      ".pt",   ".pth", ".pkl",  ".rds", ".safetensors",
       ".zarr", ".las",     ".laz",  ".png", ".jpg",      ".jpeg", ".tif", ".tiff", ".gz",  ".zip"};
-  if (!kOtherFormats.contains(boost::to_lower_copy(file.extension().string()))) return;
-  fail("--predict writes HDF5, which {} is not the name for; end it in .h5", file.string());
+  return !kOtherFormats.contains(boost::to_lower_copy(file.extension().string()));
 }
-
-}  // namespace
 
 App::App(const std::string& name, const std::string& description, const std::string& example, TrainOptions defaults)
     : name_(name), flags_(name, description, example), options_(std::move(defaults)) {}
@@ -75,7 +71,6 @@ void App::prepare() {
   if (predicting() && options_.init.empty() && !archive_.is_chosen()) {
     fail("--predict needs --init, the weights to predict with");
   }
-  if (predicting()) require_hdf5_name(predict_);
   options_.new_head = options_.new_head && !predicting();  // A run's config.toml may have it.
   options_.resume = (options_.resume || requeue_) && !predicting();
   if (options_.resume && options_.out.empty())
@@ -111,7 +106,7 @@ void App::add_common_flags() {
 
   flags_.group("Files");
   flags_.path("--init", options_.init, "Start from this safetensors file");
-  flags_.path("--predict", predict_, "Do not train; write predictions to this HDF5 file");
+  flags_.path("--predict", predict_, "Do not train; write predictions to this file");
   flags_.path("--out", options_.out, "The run's folder; otherwise a new one in runs/");
   flags_.toggle("--resume", options_.resume, true, "Continue from the folder's checkpoint, if it has one");
   flags_.number("--checkpoint-every", options_.checkpoint_every, {1}, "Steps; otherwise every ten minutes");
@@ -201,7 +196,10 @@ Summary App::cross_validate(const CrossValidation& job) {
   return note_end(lockstep::cross_validate(sized, *world_, options_));
 }
 
-void App::predict(const Prediction& job) { lockstep::predict(job, predict_, *world_->group(), options_); }
+void App::predict(const Prediction& job) {
+  if (!names_hdf5(predict_)) fail("--predict writes HDF5, which {} is not the name for; end it in .h5", predict_);
+  lockstep::predict(job, predict_, *world_->group(), options_);
+}
 
 void App::settle(int ranks) {
   if (predicting()) fail("{} cannot --predict", name_);

@@ -33,10 +33,12 @@ class App {
   // The rest is for `body`, on all ranks.
 
   TrainOptions& options() { return options_; }
+  const TrainOptions& options() const { return options_; }
   const World& world() const { return *world_; }
   const ArchiveChoice& archive() const { return archive_; }
   /// Whether --predict was given. `body` then calls `predict`, and does not train.
   bool predicting() const { return !predict_.empty(); }
+  const std::string& prediction_file() const { return predict_; }
   /// Whether `train` will hold a fold out of the training data. A task that augments then needs its `unaugmented`.
   bool cross_validating() const { return part_.fold.has_value(); }
   /// The samples in one update, if all ranks train one model.
@@ -115,5 +117,8 @@ class App {
   SweepFlags several_;
   Part part_;
 };
+
+/// False if the name is that of another format, such as CSV.
+bool names_hdf5(const std::filesystem::path& file);
 
 }  // namespace lockstep

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "lockstep/data/aracena/dataset.hpp"
-#include "lockstep/train/cli/app.hpp"
+#include "lockstep/train/cli/region_flags.hpp"
 
 namespace lockstep {
 
@@ -22,12 +22,17 @@ class AracenaApp : public App {
 
   data::aracena::Splits open_data();
   std::unique_ptr<nn::Module> choose_model(const data::Dataset& samples, const MakeModel& make_model);
+  void train_on(const data::aracena::Splits& splits, nn::Module& model);
+  void predict_from(const data::aracena::Splits& splits, nn::Module& model);
+  /// Empty if nothing gives them any.
+  std::vector<std::string> track_names(const data::aracena::Splits& splits) const;
   /// Of a negative target that only other ranks than the first have read. All ranks call it.
   void warn_for_other_ranks();
 
   data::aracena::Options data_;
   Summarization summarization_ = Summarization::kMean;
-  int64_t bin_size_ = 128;
+  RegionFlags regions_;
+  std::vector<std::string> track_names_;
   /// The warning, once this rank has read one.
   std::string negative_target_;
 };

@@ -22,6 +22,7 @@ class ArrayData {
   /// Whether any flag says where the data is.
   bool is_given() const { return !data_.empty() || !inputs_.empty(); }
   const std::string& files() const { return data_; }
+  double val_fraction() const { return val_fraction_; }
   /// These throw, with both shapes, if the data does not fit.
   Splits open(const importer::Model& model, Supervision& supervision);
   std::shared_ptr<data::Dataset> open_inputs(const importer::Model& model);

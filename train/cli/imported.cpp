@@ -8,7 +8,6 @@
 #include "lockstep/kernels/text.hpp"
 
 namespace lockstep {
-namespace {
 
 using importer::Port;
 
@@ -18,8 +17,6 @@ std::string describe_ports(const std::vector<Port>& ports) {
   for (const Port& port : ports) each.push_back(port.name + " " + describe_shape(port.shape));
   return list_some(each);
 }
-
-}  // namespace
 
 std::unique_ptr<importer::Model> load_imported(App& app, bool with_its_loss) {
   const ArchiveChoice& archive = app.archive();

@@ -22,5 +22,7 @@ bool fits(const Shape& shape, const Shape& wanted);
 std::optional<Shape> fitted(const Shape& shape, const Shape& wanted);
 /// As in "(3, any, any)".
 std::string describe_shape(const Shape& shape);
+/// As in "image (3, 8, 8), age ()".
+std::string describe_ports(const std::vector<importer::Port>& ports);
 
 }  // namespace lockstep

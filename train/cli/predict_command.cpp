@@ -22,6 +22,7 @@ namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
 constexpr const char* kExample = "lockstep predict runs/a --data new.h5 --out predictions.h5";
+constexpr std::array kSampleFlags = {"--data", "--input", "--regions", "--variants"};
 constexpr std::string_view kTrain = "lockstep train";
 
 struct Program {
@@ -39,7 +40,7 @@ const std::map<std::string, Program, std::less<>> kPrograms = {
     {"lidar_cnn", {"--data", {}}},
     {"mnist_cnn", {"--data", {}}},
     {"resnet", {"--data", {"model"}}},
-    {std::string(kTrain), {"--data", {}}},
+    {std::string(kTrain), {"--data", {"genome"}}},
 };
 
 bool has(const Words& words, const std::string& flag) {
@@ -102,6 +103,7 @@ Words flags_from_run(const fs::path& folder, const Program& program, const Maker
     if (setting.name == "global-batch-size") std::from_chars(value.data(), value.data() + value.size(), batch);
     if (setting.name == "accumulate") std::from_chars(value.data(), value.data() + value.size(), passes);
     if (std::ranges::count(program.settings, setting.name) == 0 || (is_imported && setting.name == "model")) continue;
+    if (setting.name == "genome" && (has(given, "--data") || has(given, "--input"))) continue;
     words.insert(words.end(), {"--" + setting.name, value.empty() ? "none" : value});
   }
   if (!has(given, "--batch-size") && !has(given, "--global-batch-size")) {  // What a rank had room for in training.
@@ -116,8 +118,9 @@ Words flags_from_run(const fs::path& folder, const Program& program, const Maker
 Words translate(Words given) {
   auto run = given.begin();
   while (run != given.end() && run->starts_with('-'))
-    run += run->find('=') == std::string::npos && run + 1 != given.end() ? 2 : 1;
-  if (run == given.end() || !has(given, "--out") || !(has(given, "--data") || has(given, "--input"))) {
+    run += run->find('=') == std::string::npos && *run != "--both-strands" && run + 1 != given.end() ? 2 : 1;
+  const bool has_samples = std::ranges::any_of(kSampleFlags, [&](const char* flag) { return has(given, flag); });
+  if (run == given.end() || !has(given, "--out") || !has_samples) {
     fail("give a run's folder, --data and --out, as in: {}", kExample);
   }
   const fs::path folder = folder_with_weights(*run);
@@ -163,12 +166,14 @@ int predict_command(int argc, char** argv) {
   // Only a job can see to it that help, or an error, is printed once.
   Flags flags("lockstep predict",
               "Predicts with the best weights of any app's run. Other flags, such as --device, --nproc, --batch-size,\n"
-              "--input and --split, go to the program that made the run.",
+              "--input, --split and --both-strands, go to the program that made the run.",
               kExample);
   std::string unused;
   flags.path("run", unused, "The run's folder");
   flags.files("--data", unused, "The samples, in any form that the program reads");
-  flags.path("--out", unused, "The new HDF5 file");
+  flags.path("--regions", unused, "Or a BED file, for a model of a genome");
+  flags.path("--variants", unused, "Or a VCF file, for a sequence model");
+  flags.path("--out", unused, "The new file: HDF5, or .bw for tracks, or .tsv for the scores of variants");
   std::vector<char*> arguments = {argv[0]};
   if (asks != given.end()) arguments.push_back(argv[1 + (asks - given.begin())]);
   const int count = static_cast<int>(arguments.size());

@@ -30,6 +30,7 @@ class Supervision {
   std::string describe() const;
   std::vector<std::string> doubts() const;
 
+  OutputKind kind_of(size_t output) const { return outputs_[output].kind; }
   /// Those of the first output: two for a single yes or no, and none if it does not classify.
   int64_t classes() const;
 

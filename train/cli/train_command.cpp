@@ -2,13 +2,14 @@
 #include "lockstep/train/cli/array_data.hpp"
 #include "lockstep/train/cli/class_names.hpp"
 #include "lockstep/train/cli/commands.hpp"
+#include "lockstep/train/cli/genome_data.hpp"
 #include "lockstep/train/cli/imported.hpp"
 
 namespace lockstep {
 
 int train_command(int argc, char** argv) {
   App app("lockstep train",
-          "Trains a PyTorch model, from the archive that torch.export writes, on HDF5 or .npy arrays.",
+          "Trains a PyTorch model, from the archive that torch.export writes, on HDF5 or .npy arrays, or on a genome.",
           "mpirun -np 4 lockstep train --model model.pt2 --data data.h5 --out runs/a");
   std::vector<std::string> losses, metrics;
   bool masks_nan = false;
@@ -22,20 +23,25 @@ int train_command(int argc, char** argv) {
   flags.toggle("--mask-nan-targets", masks_nan, true, "A NaN in a target masks that value, and not its sample");
   ArrayData data(app);
   ClassNames class_names(app);
-  flags.default_config(
-      [&] { return app.options().resume && !data.is_given() ? RunFolder::config_of(app.options().out).string() : ""; });
+  GenomeData genome(app);
+  flags.default_config([&] {
+    const bool has_data = data.is_given() || flags.given("--genome");
+    return app.options().resume && !has_data ? RunFolder::config_of(app.options().out).string() : "";
+  });
 
   return app.run(argc, argv, [&] {
     if (!app.archive().is_chosen()) fail("give --model, the .pt2 file that lockstep.export or torch.export.save wrote");
-    if (!data.is_given()) fail("give --data, an HDF5 file or a folder of .npy files");
+    const bool has_genome = genome.is_given();
+    if (!has_genome && !data.is_given()) fail("give --data, an HDF5 file or a folder of .npy files; or else --genome");
     const std::unique_ptr<importer::Model> model = load_imported(app, /*with_its_loss=*/losses.empty());
-    if (app.predicting()) return app.predict({*model, *data.open_inputs(*model)});
+    if (app.predicting()) return has_genome ? genome.predict(*model) : app.predict({*model, *data.open_inputs(*model)});
 
-    Supervision supervision(*model, losses, masks_nan);
-    const ArrayData::Splits splits = data.open(*model, supervision);
+    Supervision supervision(*model, losses.empty() ? genome.usual_losses(*model) : losses, masks_nan);
+    const ArrayData::Splits splits = has_genome ? ArrayData::Splits() : data.open(*model, supervision);
     app.say("loss: " + supervision.describe());
     app.cache()->warn(supervision.doubts());
     app.options().identity["--loss"] = supervision.describe() + (masks_nan ? ", with masks" : "");
+    if (has_genome) return genome.train(*model, supervision, metrics, data.val_fraction());
     Task task{
         .model = *model, .train = *splits.train, .validation = splits.validation.get(), .test = splits.test.get()};
     task.unaugmented = splits.unaugmented.get();

@@ -17,16 +17,15 @@ std::optional<Evaluation> Evaluator::run(const Task& task, int64_t round, Consol
     const data::Step step = source_.step(round * source_.steps_per_epoch() + i, {.stop = options_.should_stop()});
     if (step.wishes.stop) return std::nullopt;
     if (step.samples == 0) continue;
-    for (data::Batch batch : step.passes) {
+    for (const data::Batch& batch : step.passes) {
       const BatchScope scope(batch.context);  // A rank without samples still takes part in any sum over the ranks.
-      const Tensors outputs = task.model(batch.inputs());
-      scorer.add(outputs, batch);
-      if (!collected || batch.input.size(0) == 0) continue;
-      batch.target = batch.targets()[scorer.first_target()];
-      collected->add(batch, outputs[0], i * stride);
+      const Tensors inputs = batch.inputs(), outputs = task.model(inputs), targets = batch.targets();
+      const ScoredBatch scored{inputs, outputs, targets, outputs[0], targets[scorer.first_target()]};
+      scorer.add(batch, scored);
+      if (collected && batch.input.size(0) > 0) collected->add(batch, scored, i * stride);
     }
   }
-  if (collected) collected->gather(group_.transport());
+  if (collected) collected->gather(group_.transport(), round);
   group_.transport().sum(scorer.sums(), "the sum of metrics");
   source_.report(console);
   return Evaluation{scorer.loss(), scorer.scores(), scorer.metric_sums(), std::move(collected)};

@@ -79,7 +79,8 @@ Summary Folds::pool() const {
               .parameters = first.parameters,
               .global_batch = first.global_batch,
               .monitor = first.monitor,
-              .goal = first.goal};
+              .goal = first.goal,
+              .folds = std::ssize(results_)};
   std::vector<Scores> last, best;
   for (const auto& [fold, one] : results_) {
     for (const auto total : {&Summary::steps, &Summary::epochs, &Summary::train_samples, &Summary::val_samples,

@@ -57,41 +57,52 @@ std::string dataset_name(const Tensors& outputs, size_t index) {
 
 }  // namespace
 
-void predict(const Prediction& job, const std::filesystem::path& file, Group& group, const TrainOptions& options) {
+void predict_batches(const Prediction& job, Group& group, const TrainOptions& options,
+                     const std::function<void(const Tensors&)>& take) {
   if (!options.init.empty()) load_state(job.model.state_dict(), load_safetensors(options.init), options.init);
   job.model.to(group.device());
   group.broadcast(job.model.state_dict());
   job.model.eval();
   const NoGrad no_grad;
   const Autocast autocast(options.step.precision);
-  const OutputNames names = options.init.empty() ? OutputNames() : output_names_in(load_metadata(options.init));
 
   Console console(group.rank() == 0 && !options.quiet);
-  std::optional<data::Hdf5Writer> writer;
-  if (group.rank() == 0) writer.emplace(file);
   const auto inputs = data::without_targets({std::shared_ptr<void>(), &job.samples});
   Source source(*inputs, options.evaluation_plan(group.size()), group, "prediction");
   for (int64_t i = 0; i < source.steps_per_epoch(); ++i) {
     const data::Step step = source.step(i);  // It has one pass, if only of no samples.
     const BatchScope scope(step.passes[0].context);
     const Tensors outputs = job.model(step.passes[0].inputs());
+    Tensors gathered;
     for (size_t index = 0; index < outputs.size(); ++index) {
       Tensor output = cast(outputs[index], DType::kFloat32);
       if (job.transform) output = job.transform(output);
       const auto parts =
           group.transport().gather_on_first(pack(output, step.passes[0].places()), "the gathering of predictions");
-      if (!writer) continue;
-      writer->append(dataset_name(outputs, index),
-                     unpack(parts, step.samples + std::ssize(step.non_finite), output.shape().slice(1, output.dim())));
+      if (group.rank() > 0) continue;
+      const int64_t samples = step.samples + std::ssize(step.non_finite);
+      gathered.add({outputs.name(index), unpack(parts, samples, output.shape().slice(1, output.dim()))});
     }
+    if (group.rank() == 0) take(gathered);
     console.progress("predicting", i + 1, source.steps_per_epoch(), kernels::kNaN);
   }
   source.report(console, /*tolerated=*/1);  // Their rows of NaN cannot be taken for answers.
+}
+
+void predict(const Prediction& job, const std::filesystem::path& file, Group& group, const TrainOptions& options) {
+  const OutputNames names = options.init.empty() ? OutputNames() : output_names_in(load_metadata(options.init));
+  std::optional<data::Hdf5Writer> writer;
+  if (group.rank() == 0) writer.emplace(file);
+  predict_batches(job, group, options, [&](const Tensors& outputs) {
+    for (size_t index = 0; index < outputs.size(); ++index)
+      writer->append(dataset_name(outputs, index), outputs[index]);
+  });
   if (!writer) return;
   job.samples.identify(data::index_range(0, job.samples.size()), *writer);
   for (const auto& [kind, list] : names) writer->write(kind, list);
   writer->finish();
-  console.line(fmt::format("the predictions for {} are in {}", counted(job.samples.size(), "sample"), file.string()));
+  Console(!options.quiet)
+      .line(fmt::format("the predictions for {} are in {}", counted(job.samples.size(), "sample"), file.string()));
 }
 
 }  // namespace lockstep

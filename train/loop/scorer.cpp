@@ -28,17 +28,18 @@ size_t Scorer::reserve(size_t count) {
   return sums_.size() - count;
 }
 
-void Scorer::add(const Tensors& outputs, const data::Batch& batch) {
-  const std::vector<Tensor> losses = objective_.mean_losses(outputs, batch);
+void Scorer::add(const data::Batch& batch, ScoredBatch scored) {
+  const std::vector<Tensor> losses = objective_.mean_losses(scored.outputs, batch);
   for (size_t i = 0; i < losses.size(); ++i) {
     const double weight = objective_.is_joint() ? batch.weight : batch.target_weights[heads_[i].target].sum;
     if (weight > 0) sums_[heads_[i].at] += losses[i].item() * weight;
     sums_[heads_[i].at + 1] += weight;
   }
   if (batch.input.size(0) == 0) return;
-  const Tensors targets = batch.targets();
   for (const auto& [metric, head, at, prefix] : metrics_) {
-    metric->add(outputs[head], targets[heads_[head].target], sums().subspan(at, metric->size()));
+    scored.output = scored.outputs[head];
+    scored.target = scored.targets[heads_[head].target];
+    metric->add_batch(scored, sums().subspan(at, metric->size()));
   }
 }
 

@@ -11,7 +11,7 @@ class Scorer {
   Scorer(Objective objective, const Metric* metric, const data::Fields& fields, std::string prefix);
 
   /// All ranks must call it, also for a batch of no samples.
-  void add(const Tensors& outputs, const data::Batch& batch);
+  void add(const data::Batch& batch, ScoredBatch scored);
   std::span<double> sums() { return sums_; }
 
   double loss() const;

@@ -51,6 +51,6 @@ class Teams {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestRound, epoch, step, scores)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, steps, epochs, ranks, device, model, parameters, global_batch,
                                    train_samples, val_samples, test_samples, skipped_samples, skipped_steps,
-                                   samples_per_second, metrics, interrupted, best, monitor, goal, paused)
+                                   samples_per_second, metrics, interrupted, best, monitor, goal, paused, folds)
 
 }  // namespace lockstep

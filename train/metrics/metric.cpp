@@ -1,24 +1,13 @@
 #include "lockstep/train/metrics/metric.hpp"
 
-#include <array>
-#include <cmath>
-
 #include "lockstep/engine/ops/elementwise.hpp"
 #include "lockstep/engine/ops/shape.hpp"
 #include "lockstep/kernels/error.hpp"
+#include "lockstep/train/metrics/correlation.hpp"
 
 namespace lockstep {
-namespace {
 
-enum Sum { kCount, kX, kY, kXX, kYY, kXY, kSums };
-
-/// NaN if either side is constant.
-double pearson(const double* sums) {
-  const auto centred = [&](Sum product, Sum a, Sum b) { return sums[product] - sums[a] * sums[b] / sums[kCount]; };
-  return centred(kXY, kX, kY) / std::sqrt(centred(kXX, kX, kX) * centred(kYY, kY, kY));
-}
-
-}  // namespace
+using correlation::kSums;
 
 double score_of(const Scores& scores, std::string_view name) {
   for (const auto& [key, score] : scores) {
@@ -38,22 +27,16 @@ void RatePearson::add(const Tensor& output, const Tensor& target, std::span<doub
   const auto truths = target.to_vector();
   const int64_t bins = output.size(2);
   for (int64_t row = 0; row < output.size(0) * output.size(1); ++row) {
-    double* track = &sums[kSums * (row % tracks_.size())];
-    for (int64_t i = row * bins; i < (row + 1) * bins; ++i) {
-      const double x = rates[i], y = truths[i];
-      if (std::isnan(y)) continue;
-      const std::array<double, kSums> terms = {1, x, y, x * x, y * y, x * y};
-      for (int sum = 0; sum < kSums; ++sum) track[sum] += terms[sum];
-    }
+    const auto of = [&](std::span<const float> all) { return all.subspan(row * bins, bins); };
+    correlation::add(of(rates), of(truths), &sums[kSums * (row % tracks_.size())]);
   }
 }
 
 Scores RatePearson::scores(std::span<const double> sums) const {
-  std::array<double, kSums> all{};
-  for (size_t i = 0; i < sums.size(); ++i) all[i % kSums] += sums[i];
-  Scores scores = {{"val_pearson", pearson(all.data())}};
+  Scores scores = {{"val_pearson", correlation::of(sums)}};
   for (size_t i = 0; i < tracks_.size(); ++i) {
-    scores.emplace_back(fmt::format("val_pearson_track_{}", tracks_[i]), pearson(&sums[kSums * i]));
+    scores.emplace_back(fmt::format("val_pearson_track_{}", tracks_[i]),
+                        correlation::of(sums.subspan(kSums * i, kSums)));
   }
   return scores;
 }

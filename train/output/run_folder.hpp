@@ -52,6 +52,8 @@ struct Summary {
   bool paused = false;
   /// Of a sweep, whose other figures are that trial's.
   std::optional<int64_t> best_trial;
+  /// How many runs the counts are totals of.
+  int64_t folds = 1;
 };
 
 /// The files that a run leaves. Only one rank writes them.

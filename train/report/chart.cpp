@@ -129,9 +129,10 @@ Markup draw(const Chart& chart) {
     parts += label({kLeft - 6, y.place(tick) + 4}, "end", fmt::format("{:.6g}", tick));
   }
   parts += markup(R"(<path d="M{} {}H{}" stroke="#999"/>)", kLeft, bottom, right);
+  const double gap = chart.whole_x && !xs.empty() && std::ranges::max(xs) >= 1e5 ? 80 : 45;
   for (const auto& [place, text] : chart.x_ticks) parts += label({x.place(place), bottom + 15}, "middle", text);
-  for (const double tick : chart.x_ticks.empty() ? x.ticks(45, chart.whole_x ? 1 : 0) : std::vector<double>()) {
-    parts += label({x.place(tick), bottom + 15}, "middle", fmt::format("{:.6g}", tick));
+  for (const double tick : chart.x_ticks.empty() ? x.ticks(gap, chart.whole_x ? 1 : 0) : std::vector<double>()) {
+    parts += label({x.place(tick), bottom + 15}, "middle", fmt::format("{:.{}g}", tick, chart.whole_x ? 12 : 6));
   }
   parts += label({(kLeft + right) / 2, bottom + 31}, "middle", chart.x_label);
   parts += upright_label({16, (kTop + bottom) / 2}, chart.y_label);

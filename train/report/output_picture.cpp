@@ -7,6 +7,7 @@
 #include "lockstep/engine/ops.hpp"
 #include "lockstep/train/report/chart.hpp"
 #include "lockstep/train/report/pictures.hpp"
+#include "lockstep/train/report/track_picture.hpp"
 
 namespace lockstep::report {
 namespace {
@@ -77,55 +78,11 @@ Picture yes_or_no_picture(OutputKind kind, const std::vector<std::string>& names
   return {1 << 18, 4, keep, draw};
 }
 
-/// A sample keeps its number of tracks and its length, and then each track's observed and predicted means over bins.
-constexpr int64_t kTracks = 3, kBins = 1024, kTracksWidth = 2 + 2 * kTracks * kBins;
-
-std::vector<float> keep_tracks(OutputKind kind, const Tensor& output, const Tensor& target) {
-  const auto [predicted, observed] = comparable(kind, output, target);
-  const int64_t samples = output.size(0), length = output.size(-1), all = predicted.numel() / samples / length;
-  const int64_t tracks = std::min(all, kTracks), bins = std::min(length, kBins);
-  std::vector<float> kept(samples * kTracksWidth);
-  for (const int64_t side : {0, 1}) {
-    const auto values =
-        slice(reshape(side == 0 ? observed : predicted, {samples, all, length}), 1, 0, tracks).to_vector();
-    for (int64_t row = 0; row < samples * tracks; ++row) {
-      float* sample = &kept[row / tracks * kTracksWidth];
-      sample[0] = static_cast<float>(tracks);
-      sample[1] = static_cast<float>(length);
-      for (int64_t bin = 0; bin < bins; ++bin) {
-        const float *first = &values[row * length] + bin * length / bins,
-                    *end = &values[row * length] + (bin + 1) * length / bins;
-        sample[2 + (2 * (row % tracks) + side) * kBins + bin] =
-            std::accumulate(first, end, 0.F) / static_cast<float>(end - first);
-      }
-    }
-  }
-  return kept;
-}
-
-Markup draw_tracks(Seen samples, const data::Dataset& set) {
-  constexpr double kHeight = 160;
-  const auto signal = [](const PicturedSample& sample) {
-    return std::accumulate(&sample.values[2], &sample.values[2 + kBins], 0.0,
-                           [](double total, float value) { return total + (value > 0 ? value : 0); });
-  };
-  const auto [index, values] = *std::ranges::max_element(samples, {}, signal);
-  const int64_t tracks = std::llround(values[0]), length = std::llround(values[1]), bins = std::min(length, kBins);
-  Markup panels;
-  for (int64_t track = 0; track < tracks; ++track) {
-    Chart chart{.title = fmt::format("Track {}, {}", track, set.describe(index)),
-                .x_label = track + 1 == tracks ? "position" : "",
-                .series = {{.colour = 7, .name = "observed"}, {.colour = 0, .name = "predicted"}},
-                .width = kPageWidth,
-                .height = kHeight};
-    for (int64_t i = 0; i < 2 * bins; ++i) {
-      const int64_t side = i / bins, bin = i % bins, position = bin * length / bins;
-      chart.series[side].points.push_back(
-          {static_cast<double>(position), values[2 + (2 * track + side) * kBins + bin]});
-    }
-    panels += placed({0, kHeight * track}, draw(chart));
-  }
-  return drawing(kPageWidth, kHeight * tracks, panels);
+/// The last axis has the bins.
+TrackValues as_tracks(OutputKind kind, const ScoredBatch& batch) {
+  const auto [predicted, observed] = comparable(kind, batch.output, batch.target);
+  const Shape shape = {predicted.size(0), -1, predicted.dim() > 1 ? predicted.size(-1) : 1};
+  return {reshape(predicted, shape), reshape(observed, shape)};
 }
 
 /// An image keeps its height, width and channels, and then up to three planes of at most so many pixels a side.
@@ -241,12 +198,8 @@ Picture output_picture(OutputKind kind, const Shape& output, const std::vector<s
   const bool is_one_row = is_one_value || (output.size() == 1 && output[0] > 0);
   if (kind == kClassLogits && is_one_row) return classes_picture(output[0], class_names);
   if (is_yes_or_no(kind) && is_one_row) return yes_or_no_picture(kind, class_names);
-  if (!is_one_row || (kind == kProfileLogits && !output.empty())) {
-    const auto keep = [kind](const Tensor& /*input*/, const Tensor& x, const Tensor& y) {
-      return keep_tracks(kind, x, y);
-    };
-    return {16, kTracksWidth, keep, draw_tracks};
-  }
+  if (!is_one_row || (kind == kProfileLogits && !output.empty()))
+    return track_picture({std::bind_front(as_tracks, kind)});
   std::vector<std::string> titles(std::min(output.product(), kMostColumns), "Predicted against observed");
   for (size_t i = 0; i < titles.size() && titles.size() > 1; ++i) titles[i] = fmt::format("Column {}", i);
   return of_comparable(columns_picture(titles), kind, std::ssize(titles));

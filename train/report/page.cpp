@@ -235,6 +235,12 @@ Markup curves(Runs runs) {
     for (size_t i = 1; i < metrics.size() && i <= kMostMetrics; ++i) {
       const std::string& name = metrics[i].first;
       if (i > 1 && name.starts_with(metrics[1].first)) continue;  // Such as the same metric for each track.
+      if (name == "val_input_pearson") {
+        if (&run == runs.data())
+          add_curves(charts.back(), runs.first(1), name,
+                     {.colour = 7, .style = Series::Style::kDashed, .name = "input alone"});
+        continue;
+      }
       if (std::ranges::count(charts, name, &Chart::title) == 0)
         add_curves(charts.emplace_back(Chart{name}), runs, name);
     }

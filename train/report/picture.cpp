@@ -14,11 +14,21 @@ PictureCollector::PictureCollector(const Picture& picture, const data::Dataset& 
       rows_(count_ * stride_) {}
 
 void PictureCollector::add(const data::Batch& batch, const Tensor& output, int64_t first) {
-  if (first >= count_) return;
+  add(batch, {{batch.input}, {output}, {batch.target}, output, batch.target}, first);
+}
+
+void PictureCollector::add(const data::Batch& batch, const ScoredBatch& scored, int64_t first) {
+  if (first >= count_ && !picture_->add) return;
   const int64_t size = batch.input.size(0), width = picture_->width;
   const std::vector<int32_t> places = batch.places();
+  if (picture_->add) {
+    std::vector<int64_t> indices(places.begin(), places.end());
+    for (int64_t& index : indices) index += first;
+    rows_[0] = 1;
+    return picture_->add(scored, indices, *samples_, std::span(rows_).subspan(1, width));
+  }
   if (first + places[0] >= count_) return;
-  const std::vector<float> kept = picture_->keep(batch.input, output, batch.target);
+  const std::vector<float> kept = picture_->keep(batch.input, scored.output, scored.target);
   if (std::ssize(kept) != size * width) {
     fail("a picture kept {} numbers of {} samples, but its width is {}", kept.size(), size, width);
   }
@@ -29,8 +39,9 @@ void PictureCollector::add(const data::Batch& batch, const Tensor& output, int64
   }
 }
 
-void PictureCollector::gather(Transport& ranks) {
+void PictureCollector::gather(Transport& ranks, int64_t earlier) {
   ranks.sum(std::span(rows_), "the gathering of the report's picture");
+  if (picture_->remember && count_ > 0) picture_->remember(row(0).subspan(1), *samples_, earlier);
 }
 
 report::Markup PictureCollector::draw() const {

@@ -7,7 +7,7 @@
 namespace lockstep::report {
 
 /// For inputs, log rates and targets of (batch, tracks, bins). It shows the first track of each, over whichever of the
-/// first windows has the most signal.
+/// first windows has the most signal. The apps have the fuller `track_picture`.
 Picture tracks_picture(int64_t bins);
 /// For logits and labels. A class without a name shows its number.
 Picture confusion_picture(int64_t classes);

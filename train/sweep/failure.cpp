@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "lockstep/kernels/backend.hpp"
 #include "lockstep/kernels/memory_advice.hpp"
 #include "lockstep/train/loop/health.hpp"
 

@@ -110,7 +110,8 @@ report::Standings Ledger::standings() const {
     row = {.name = std::to_string(trial), .settings = plan_.trials[trial], .state = failure, .note = message};
     if (!failure.empty()) continue;
     row.state = stages > 0 && !summary.paused ? "finished" : stages < settled ? "halved" : "unfinished";
-    if (stages > 0) row.take_results(summary.best.epoch, summary.best.scores, summary.metrics, summary.epochs);
+    if (stages > 0)
+      row.take_results(summary.best.epoch, summary.best.scores, summary.metrics, summary.epochs / summary.folds);
   }
   return all;
 }
