@@ -122,7 +122,9 @@ Tensor as_indices(std::string_view op, const Tensor& x) {
 Tensor exported(const Tensor& x, DType dtype) { return in_layout(x.to(Device::cpu()), Dims::iota(x.dim()), dtype); }
 
 DType kernel_type(const Tensor& x) {
-  return x.device().is_cuda() && is_floating(x.dtype()) ? x.dtype() : DType::kFloat32;
+  const bool is_taken = x.device().is_cuda() ? is_floating(x.dtype())
+                                             : x.dtype() == DType::kBFloat16 && x.backend().supports(Precision::kBf16);
+  return is_taken ? x.dtype() : DType::kFloat32;
 }
 
 Tensor reduce(const kernels::ReduceOp& reducer, const Tensor& x, const Dims& axes, float scale) {

@@ -10,6 +10,7 @@
 #include "lockstep/kernels/backends.hpp"
 #include "lockstep/kernels/cpu/arena.hpp"
 #include "lockstep/kernels/cpu/parallel.hpp"
+#include "lockstep/kernels/cpu/widening.hpp"
 #include "lockstep/kernels/environment.hpp"
 #include "lockstep/kernels/error.hpp"
 #include "lockstep/kernels/text.hpp"
@@ -72,6 +73,10 @@ CpuBackend::CpuBackend() : allocator_(host_memory()), stream_(std::make_unique<I
 std::string CpuBackend::description() const {
   constexpr const char* kNames[] = {"baseline instructions", "AVX2", "AVX-512"};
   return fmt::format("CPU ({}, {})", kNames[static_cast<int>(instruction_set())], counted(cpu_threads(), "thread"));
+}
+
+bool CpuBackend::supports(Precision precision) const {
+  return precision == Precision::kFp32 || (precision == Precision::kBf16 && has_bf16());
 }
 
 std::unique_ptr<Stream> CpuBackend::make_stream() { return std::make_unique<ImmediateStream>(); }

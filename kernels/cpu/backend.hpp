@@ -4,15 +4,15 @@
 
 namespace lockstep::kernels::cpu {
 
-/// oneDNN for convolutions and matrix products, and our own threaded, vectorised loops for the rest. It computes on
-/// fp32 arrays; `map` also converts from and to the other types.
+/// oneDNN for convolutions and matrix products, and our own threaded, vectorised loops for the rest. It takes
+/// arrays of fp32, and of bf16 if it supports that; `map` also converts from and to the other types.
 class CpuBackend final : public Backend {
  public:
   CpuBackend();
 
   std::string description() const override;
   std::string hardware_id() const override { return "cpu"; }
-  bool supports(Precision precision) const override { return precision == Precision::kFp32; }
+  bool supports(Precision precision) const override;
 
   int64_t spare_bytes() const override { return 0; }
   Allocator& allocator() override { return allocator_; }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "lockstep/kernels/cpu/parallel.hpp"
+#include "lockstep/kernels/cpu/widening.hpp"
 #include "lockstep/kernels/half.hpp"
 
 namespace lockstep::kernels::cpu {
@@ -30,12 +31,22 @@ void convert(Block from, Block to, BlockSize size, Convert each) {
   });
 }
 
+/// With the processor's own instructions, if it has them and the rows are dense.
+template <class From, class To>
+bool convert_rows(Block from, Block to, BlockSize size, void (*each_row)(const From*, To*, int64_t)) {
+  if (from.column_stride != 1 || to.column_stride != 1 || !has_bf16()) return false;
+  for (int64_t row = 0; row < size.rows; ++row)
+    each_row(from.start.as<From>() + row * from.row_stride, to.start.as<To>() + row * to.row_stride, size.columns);
+  return true;
+}
+
 void widen(Block from, Block to, BlockSize size) {
   const auto as_float = [](auto x) { return static_cast<float>(x); };
   switch (from.start.dtype) {
     case DType::kFloat16:
       return convert<uint16_t, float>(from, to, size, [](uint16_t x) { return from_float16(x); });
     case DType::kBFloat16:
+      if (convert_rows(from, to, size, widen_bf16)) return;
       return convert<uint16_t, float>(from, to, size, [](uint16_t x) { return from_bfloat16(x); });
     case DType::kInt32:
       return convert<int32_t, float>(from, to, size, as_float);
@@ -54,6 +65,7 @@ void narrow(Block from, Block to, BlockSize size) {
     case DType::kFloat16:
       return convert<float, uint16_t>(from, to, size, [](float x) { return to_float16(x); });
     case DType::kBFloat16:
+      if (convert_rows(from, to, size, narrow_to_bf16)) return;
       return convert<float, uint16_t>(from, to, size, [](float x) { return to_bfloat16(x); });
     case DType::kInt32:
       return convert<float, int32_t>(from, to, size, [](float x) { return static_cast<int32_t>(x); });

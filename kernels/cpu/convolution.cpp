@@ -1,12 +1,11 @@
-#include <oneapi/dnnl/dnnl.hpp>
-
 #include <map>
 #include <tuple>
 
 #include "lockstep/kernels/cpu/backend.hpp"
 #include "lockstep/kernels/cpu/direct_convolution.hpp"
+#include "lockstep/kernels/cpu/onednn.hpp"
 #include "lockstep/kernels/cpu/signal_shield.hpp"
-#include "lockstep/kernels/cpu/tiling.hpp"
+#include "lockstep/kernels/cpu/widening.hpp"
 #include "lockstep/kernels/device.hpp"
 #include "lockstep/kernels/error.hpp"
 
@@ -16,20 +15,16 @@ namespace {
 using dnnl::memory;
 using Pass = Convolution::Pass;
 
-const dnnl::engine& engine() {
-  static const auto* const cpu = new dnnl::engine(dnnl::engine::kind::cpu, 0);
-  return *cpu;
-}
-
+using cpu::to_dnnl;
 memory::dims to_dnnl(const Dims& dims) { return {dims.begin(), dims.end()}; }
 
-memory::desc channels_last(int64_t outer, int64_t channels, const Dims& spatial) {
+memory::desc channels_last(int64_t outer, int64_t channels, const Dims& spatial, memory::data_type type) {
   constexpr memory::format_tag kTags[] = {memory::format_tag::nwc, memory::format_tag::nhwc, memory::format_tag::ndhwc};
-  return {to_dnnl(Dims{outer, channels}.joined(spatial)), memory::data_type::f32, kTags[spatial.size() - 1]};
+  return {to_dnnl(Dims{outer, channels}.joined(spatial)), type, kTags[spatial.size() - 1]};
 }
 
 /// With groups, oneDNN wants an axis for them.
-memory::desc weights(const Convolution& problem, bool any_layout) {
+memory::desc weights(const Convolution& problem, memory::data_type type, bool any_layout) {
   using enum memory::format_tag;
   constexpr memory::format_tag kTags[2][3] = {{owi, ohwi, odhwi}, {gowi, gohwi, godhwi}};
   const int rank = problem.window.rank;
@@ -37,8 +32,7 @@ memory::desc weights(const Convolution& problem, bool any_layout) {
   const Dims dims =
       Dims{problem.groups, problem.out_channels / problem.groups, problem.in_channels / problem.groups}.joined(
           problem.window.last(rank, &WindowAxis::kernel));
-  return {to_dnnl(dims.slice(grouped ? 0 : 1, dims.size())), memory::data_type::f32,
-          any_layout ? any : kTags[grouped ? 1 : 0][rank - 1]};
+  return {to_dnnl(dims.slice(grouped ? 0 : 1, dims.size())), type, any_layout ? any : kTags[grouped ? 1 : 0][rank - 1]};
 }
 
 /// Given a stride, and channels that don't fill its vectors, this one of oneDNN 2.6's implementations writes beyond
@@ -48,56 +42,37 @@ bool overruns(const Convolution& problem, std::string_view implementation) {
          problem.in_channels / problem.groups % 16 != 0 && problem.window.volume(&WindowAxis::stride) > 1;
 }
 
-/// oneDNN 3 takes an operation's arguments directly, where version 2 wants them in a descriptor first.
-template <class Primitive, class Arguments, class... Hint>
-typename Primitive::primitive_desc describe(const Convolution& problem, const Arguments& arguments,
-                                            const Hint&... hint) {
-  dnnl::primitive_attr attributes;
-  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  return std::apply(
-      [&](const auto&... each) {
-#if DNNL_VERSION_MAJOR >= 3
-        typename Primitive::primitive_desc description(engine(), each..., hint..., attributes);
-#else
-        const typename Primitive::desc operation(each...);  // next_impl reads it.
-        typename Primitive::primitive_desc description(operation, attributes, engine(), hint...);
-#endif
-        while (overruns(problem, description.impl_info_str())) {
-          if (!description.next_impl()) throw dnnl::error(dnnl_unimplemented, "it has no sound implementation");
-        }
-        return description;
-      },
-      arguments);
-}
-
 /// One pass of one convolution. Activations are used where they lie; weights are reordered to or from the blocked
 /// layout that the primitive prefers.
 class Plan {
  public:
   Plan(const Convolution& problem, bool has_bias) : pass_(problem.pass) {
     const auto along = [&](int64_t WindowAxis::*field) { return problem.window.last(problem.window.rank, field); };
-    x_ = channels_last(problem.batch, problem.in_channels, along(&WindowAxis::input));
-    y_ = channels_last(problem.batch, problem.out_channels, along(&WindowAxis::output));
-    w_ = weights(problem, false);
-    if (has_bias) bias_ = memory::desc({problem.out_channels}, memory::data_type::f32, memory::format_tag::x);
-    const memory::desc any_w = weights(problem, true);
+    const memory::data_type type = to_dnnl(storage_type(problem.precision));
+    const memory::data_type w_type = pass_ == Pass::kWeightGradient ? memory::data_type::f32 : type;
+    x_ = channels_last(problem.batch, problem.in_channels, along(&WindowAxis::input), type);
+    y_ = channels_last(problem.batch, problem.out_channels, along(&WindowAxis::output), type);
+    w_ = weights(problem, w_type, false);
+    if (has_bias) bias_ = memory::desc({problem.out_channels}, type, memory::format_tag::x);
     const memory::dims strides = to_dnnl(along(&WindowAxis::stride));
     const memory::dims padding = to_dnnl(along(&WindowAxis::padding));
     memory::dims gaps = to_dnnl(along(&WindowAxis::dilation));
     for (auto& gap : gaps) --gap;  // oneDNN counts the elements between taps.
 
     constexpr auto kDirect = dnnl::algorithm::convolution_direct;
+    const auto is_sound = [&](std::string_view implementation) { return !overruns(problem, implementation); };
     const auto forward = describe<dnnl::convolution_forward>(
-        problem,
-        std::tuple(dnnl::prop_kind::forward_training, kDirect, x_, any_w, bias_, y_, strides, gaps, padding, padding));
-    const auto backward = std::tuple(kDirect, x_, any_w, y_, strides, gaps, padding, padding);
+        std::tuple(dnnl::prop_kind::forward_training, kDirect, x_, weights(problem, type, true), bias_, y_, strides,
+                   gaps, padding, padding),
+        {}, is_sound);
+    const auto backward = std::tuple(kDirect, x_, weights(problem, w_type, true), y_, strides, gaps, padding, padding);
     if (pass_ == Pass::kForward) {
       adopt(forward, forward.weights_desc());
     } else if (pass_ == Pass::kInputGradient) {
-      const auto description = describe<dnnl::convolution_backward_data>(problem, backward, forward);
+      const auto description = describe<dnnl::convolution_backward_data>(backward, {}, is_sound, forward);
       adopt(description, description.weights_desc());
     } else {
-      const auto description = describe<dnnl::convolution_backward_weights>(problem, backward, forward);
+      const auto description = describe<dnnl::convolution_backward_weights>(backward, {}, is_sound, forward);
       adopt(description, description.diff_weights_desc());
     }
   }
@@ -144,13 +119,19 @@ class Plan {
   dnnl::reorder reorder_;
 };
 
-void add_to_rows(float* x, int64_t rows, int64_t channels, const float* bias) {
+void add_to_rows(Elements x, int64_t rows, int64_t channels, Elements bias) {
   const Tiling tiling(rows, channels);
-  const Lanes repeated = tiling.repeat([&](int64_t channel) { return bias[channel]; });
+  const Window32 biases(bias, channels);
+  const Lanes repeated =
+      tiling.repeat([values = biases.read(0, channels)](int64_t channel) { return values[channel]; });
   parallel_simd(tiling.tasks(), [&](int64_t task) {
-    tiling.for_each_tile(task, [x, terms = repeated.data()](int64_t offset, int64_t length) {
+    const Window32 tiles(x, tiling.width());
+    tiling.for_each_tile(task, [&, terms = repeated.data()](int64_t offset, int64_t length) {
+      const float* in = tiles.read(offset, length);
+      float* out = tiles.place(offset);
 #pragma omp simd
-      for (int64_t i = 0; i < length; ++i) x[offset + i] += terms[i];
+      for (int64_t i = 0; i < length; ++i) out[i] = in[i] + terms[i];
+      tiles.write(offset, length);
     });
   });
 }
@@ -159,7 +140,7 @@ void add_to_rows(float* x, int64_t rows, int64_t channels, const float* bias) {
 
 void CpuBackend::convolve(const Convolution& problem, const ConvolutionArrays& arrays) {
   if (problem.is_pointwise()) return convolve_by_product(problem, arrays, problem.in_channels);
-  if (convolve_directly(problem, arrays)) return;
+  if (convolve_directly(problem, arrays, allocator_)) return;
   // A primitive is made for a number of threads.
   thread_local std::map<std::tuple<Convolution, bool, int>, Plan> plans;
   try {
@@ -167,8 +148,8 @@ void CpuBackend::convolve(const Convolution& problem, const ConvolutionArrays& a
     const Plan& plan = plans.try_emplace({problem, has_bias, cpu_threads()}, problem, has_bias).first->second;
     plan.execute(allocator_, arrays.x.data, arrays.w.data, has_bias ? arrays.bias.data : nullptr, arrays.y.data);
     if (arrays.bias && !has_bias) {
-      add_to_rows(arrays.x.as<float>(), problem.batch * problem.window.volume(&WindowAxis::input), problem.in_channels,
-                  arrays.bias.as<float>());
+      add_to_rows(arrays.x, problem.batch * problem.window.volume(&WindowAxis::input), problem.in_channels,
+                  arrays.bias);
     }
   } catch (const dnnl::error& error) {
     fail("oneDNN failed on a convolution from {} to {} channels with kernel {}: {}", problem.in_channels,

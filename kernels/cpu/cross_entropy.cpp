@@ -1,12 +1,11 @@
 #include "lockstep/kernels/cpu/backend.hpp"
-#include "lockstep/kernels/cpu/parallel.hpp"
+#include "lockstep/kernels/cpu/widening.hpp"
 
 namespace lockstep::kernels::cpu {
 namespace {
 
-void score_row(const CrossEntropy& problem, int64_t row) {
+void score_row(const CrossEntropy& problem, int64_t row, const float* logits) {
   const int64_t classes = problem.classes;
-  const float* logits = problem.logits.as<float>() + row * classes;
   float* gradient = problem.gradient + row * classes;
 
   float peak = -kInfinity;
@@ -34,7 +33,9 @@ void CpuBackend::cross_entropy(const CrossEntropy& problem) {
   const int64_t rows_in_task = ceil_div(kTaskSize, problem.classes);
   parallel_simd(ceil_div(problem.rows, rows_in_task), [&](int64_t task) {
     const int64_t end = std::min(problem.rows, (task + 1) * rows_in_task);
-    for (int64_t row = task * rows_in_task; row < end; ++row) score_row(problem, row);
+    const Window32 logits(problem.logits, problem.classes);
+    for (int64_t row = task * rows_in_task; row < end; ++row)
+      score_row(problem, row, logits.read(row * problem.classes, problem.classes));
   });
 }
 

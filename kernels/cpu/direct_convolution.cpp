@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "lockstep/kernels/cpu/sweep.hpp"
-#include "lockstep/kernels/cpu/tiling.hpp"
+#include "lockstep/kernels/cpu/widening.hpp"
 #include "lockstep/kernels/device.hpp"
 #include "lockstep/kernels/reduction.hpp"
 
@@ -244,10 +244,22 @@ class Direct {
 
 }  // namespace
 
-bool convolve_directly(const Convolution& problem, const ConvolutionArrays& arrays) {
+bool convolve_directly(const Convolution& problem, const ConvolutionArrays& arrays, Allocator& allocator) {
   const std::optional<Method> method = choose(problem);
-  if (method) Direct(problem, *method, arrays).run();
-  return method.has_value();
+  if (!method) return false;
+  Whole32 wide(allocator);
+  const auto as_fp32 = [&](Elements array, Pass made_by, int64_t count) {
+    return problem.pass == made_by ? wide.output(array, count) : wide.input(array, count);
+  };
+  const int64_t places = problem.batch * problem.window.volume(&WindowAxis::input);
+  Direct(problem, *method,
+         {as_fp32(arrays.x, Pass::kInputGradient, places * problem.in_channels),
+          as_fp32(arrays.w, Pass::kWeightGradient, problem.out_channels * problem.patch_size()),
+          wide.input(arrays.bias, problem.pass == Pass::kForward ? problem.out_channels : problem.in_channels),
+          as_fp32(arrays.y, Pass::kForward, problem.positions() * problem.out_channels)})
+      .run();
+  wide.finish();
+  return true;
 }
 
 }  // namespace lockstep::kernels::cpu

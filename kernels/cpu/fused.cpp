@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "lockstep/kernels/cpu/backend.hpp"
-#include "lockstep/kernels/cpu/tiling.hpp"
+#include "lockstep/kernels/cpu/widening.hpp"
 
 namespace lockstep::kernels::cpu {
 namespace {
@@ -57,17 +57,16 @@ class Tiles : public Tiling {
   template <class Body>
   void visit(int64_t task, const Body& body) const {
     const Lanes keep(width(), 1);
+    const Window32 x(problem_.x, width()), residual(problem_.residual, width());
     for_each_tile(task, [&](int64_t offset, int64_t length) {
       if (problem_.dropout) draw_mask(offset, length, keep.data());
-      const float* residual = or_zeros(problem_.residual, offset);
-      body(Tile{problem_.x.as<float>() + offset, mean_.data(), scale_.data(), shift_.data(), residual, keep.data()},
+      body(Tile{x.read(offset, length), mean_.data(), scale_.data(), shift_.data(),
+                or_zeros(residual.read(offset, length)), keep.data()},
            offset, length);
     });
   }
 
-  const float* or_zeros(Elements array, int64_t offset) const {
-    return array ? array.as<float>() + offset : zeros_.data();
-  }
+  const float* or_zeros(const float* values) const { return values != nullptr ? values : zeros_.data(); }
 
  private:
   Lanes norm_row(NormRow row) const {
@@ -90,29 +89,32 @@ class Tiles : public Tiling {
 };
 
 template <class F>
-void forward(const Tiles& tiles, F activation, float* y) {
+void forward(const Tiles& tiles, F activation, Elements y) {
   parallel_simd(tiles.tasks(), [&](int64_t task) {
-    tiles.visit(task, [=](Tile tile, int64_t offset, int64_t length) {
-      with_function(activation, [=](auto function) {
+    const Window32 results(y, tiles.width());
+    tiles.visit(task, [=, &results](Tile tile, int64_t offset, int64_t length) {
+      with_function(activation, [=, out = results.place(offset)](auto function) {
 #pragma omp simd simdlen(64)
-        for (int64_t i = 0; i < length; ++i) y[offset + i] = function(tile.z(i)) * tile.keep[i];
+        for (int64_t i = 0; i < length; ++i) out[i] = function(tile.z(i)) * tile.keep[i];
       });
+      results.write(offset, length);
     });
   });
 }
 
 /// Leaves each task's sums of dz and of dz * (x - mean) in its row of `partials`, which is (tasks, 2, channels).
 template <class F>
-void backward(const Tiles& tiles, int64_t channels, F activation, Terms dy, float* dz, float* partials) {
+void backward(const Tiles& tiles, int64_t channels, F activation, Terms dy, Elements dz, float* partials) {
   parallel_simd(tiles.tasks(), [&](int64_t task) {
     const Lanes sum_lanes(tiles.width(), 0);
     const Lanes moment_lanes(tiles.width(), 0);
     float* sums = sum_lanes.data();
     float* moments = moment_lanes.data();
-    const Lanes discarded(dz != nullptr ? 0 : tiles.width(), 0);
-    tiles.visit(task, [=, &tiles, &discarded](Tile tile, int64_t offset, int64_t length) {
-      const float *first = dy.first.as<float>() + offset, *second = tiles.or_zeros(dy.second, offset);
-      float* out = dz != nullptr ? dz + offset : discarded.data();
+    const Lanes discarded(dz ? 0 : tiles.width());
+    const Window32 firsts(dy.first, tiles.width()), seconds(dy.second, tiles.width()), results(dz, tiles.width());
+    tiles.visit(task, [&, activation, sums, moments](Tile tile, int64_t offset, int64_t length) {
+      const float *first = firsts.read(offset, length), *second = tiles.or_zeros(seconds.read(offset, length));
+      float* out = dz ? results.place(offset) : discarded.data();
       // A local copy of the function is known not to change, which lets the loop vectorise.
       with_function(activation, [=](auto function) {
 #pragma omp simd simdlen(64)
@@ -123,6 +125,7 @@ void backward(const Tiles& tiles, int64_t channels, F activation, Terms dy, floa
           out[i] = gradient;
         }
       });
+      if (dz) results.write(offset, length);
     });
     tiles.fold<fn::Sum>(sums);
     tiles.fold<fn::Sum>(moments);
@@ -134,16 +137,14 @@ void backward(const Tiles& tiles, int64_t channels, F activation, Terms dy, floa
 }  // namespace
 
 void CpuBackend::fused_forward(const Fused& problem, Elements y) {
-  std::visit([&](auto activation) { forward(Tiles(problem), activation, y.as<float>()); },
-             simplified(problem.activation));
+  std::visit([&](auto activation) { forward(Tiles(problem), activation, y); }, simplified(problem.activation));
 }
 
 void CpuBackend::fused_backward(const Fused& problem, Terms dy, Elements dz, NormSums sums) {
   const int64_t channels = problem.channels;
   const Tiles tiles(problem);
   std::vector<float> partials(tiles.tasks() * 2 * channels);
-  std::visit([&](auto f) { backward(tiles, channels, f, dy, dz.as<float>(), partials.data()); },
-             simplified(problem.activation));
+  std::visit([&](auto f) { backward(tiles, channels, f, dy, dz, partials.data()); }, simplified(problem.activation));
   if (problem.norm == nullptr) return;
   Tiling::fold_rows<fn::Sum>(partials.data(), tiles.tasks(), 2 * channels);
   for (int64_t c = 0; c < channels; ++c) {
@@ -165,14 +166,17 @@ void CpuBackend::norm_backward(const Fused& problem, Elements dy, NormSums sums,
   const Lanes slopes = repeat(&NormGradient::slope), offsets = repeat(&NormGradient::offset);
   const auto activation = std::get<fn::LeakyRelu>(simplified(problem.activation));
   parallel_simd(tiles.tasks(), [&](int64_t task) {
-    tiles.visit(task, [=, slope = slopes.data(), offset = offsets.data()](Tile tile, int64_t start, int64_t length) {
-      const float* in = dy.as<float>() + start;
-      float* out = dx.as<float>() + start;
+    const Window32 gradients(dy, tiles.width()), results(dx, tiles.width());
+    tiles.visit(task, [&, activation, slope = slopes.data(), offset = offsets.data()](Tile tile, int64_t start,
+                                                                                      int64_t length) {
+      const float* in = gradients.read(start, length);
+      float* out = results.place(start);
 #pragma omp simd
       for (int64_t i = 0; i < length; ++i) {
         const NormGradient back{tile.mean[i], tile.scale[i], slope[i], offset[i]};
         out[i] = back(in[i] * activation.slope(tile.z(i)), tile.x[i]);
       }
+      results.write(start, length);
     });
   });
 }

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "lockstep/kernels/cpu/backend.hpp"
-#include "lockstep/kernels/cpu/tiling.hpp"
+#include "lockstep/kernels/cpu/widening.hpp"
 
 namespace lockstep::kernels::cpu {
 namespace {
@@ -27,15 +27,16 @@ class Sample {
     const Lanes means = by_group(problem_.saved.mean + first_group_), biases = by_channel(problem_.bias);
     const Lanes scales = tiling_.repeat(
         [&](int64_t c) { return problem_.saved.inverse_std[first_group_ + group_of(c)] * problem_.weight[c]; });
-    write([x = own(problem_.x), mean = means.data(), scale = scales.data(), bias = biases.data()](
-              int64_t index, int64_t i) { return (x[index] - mean[i]) * scale[i] + bias[i]; });
+    write([mean = means.data(), scale = scales.data(), bias = biases.data()](Values x, Values /*dy*/, int64_t i) {
+      return (x[i] - mean[i]) * scale[i] + bias[i];
+    });
   }
 
   void backward() const {
     const Lanes means = by_group(problem_.saved.mean + first_group_);
     const Lanes scales = by_group(problem_.saved.inverse_std + first_group_);
-    const auto z = [x = own(problem_.x), mean = means.data(), scale = scales.data()](int64_t index, int64_t i) {
-      return (x[index] - mean[i]) * scale[i];
+    const auto z = [mean = means.data(), scale = scales.data()](Values x, int64_t i) {
+      return (x[i] - mean[i]) * scale[i];
     };
     sum_channels(z);
     std::vector<GroupNorm::GradientMeans> groups(problem_.groups_in_sample());
@@ -44,14 +45,16 @@ class Sample {
     const Lanes weights = by_channel(problem_.weight);
     const Lanes firsts = tiling_.repeat([&](int64_t c) { return groups[group_of(c)].dz; });
     const Lanes seconds = tiling_.repeat([&](int64_t c) { return groups[group_of(c)].dz_z; });
-    write([z, dy = own(problem_.dy), weight = weights.data(), scale = scales.data(), first = firsts.data(),
-           second = seconds.data()](int64_t index, int64_t i) {
-      return through_standardisation(dy[index] * weight[i], z(index, i), scale[i], first[i], second[i]);
+    write([z, weight = weights.data(), scale = scales.data(), first = firsts.data(), second = seconds.data()](
+              Values x, Values dy, int64_t i) {
+      return through_standardisation(dy[i] * weight[i], z(x, i), scale[i], first[i], second[i]);
     });
   }
 
  private:
-  float* own(Elements array) const { return array.as<float>() + start_; }
+  using Values = const float*;
+
+  Window32 own(Elements array) const { return {array ? array + start_ : array, tiling_.width()}; }
   int64_t group_of(int64_t channel) const { return divide(channel, problem_.group_size).quotient; }
   Lanes by_channel(const float* values) const {
     return tiling_.repeat([=](int64_t c) { return values[c]; });
@@ -60,13 +63,17 @@ class Sample {
     return tiling_.repeat([&](int64_t c) { return values[group_of(c)]; });
   }
 
-  /// `value` takes an element's index in the sample, and that in its tile.
+  /// `value` takes a tile of x and of dy, and an index into them.
   template <class Value>
   void write(const Value& value) const {
     parallel_simd(tiling_.tasks(), [&](int64_t task) {
-      tiling_.for_each_tile(task, [value, out = own(problem_.out)](int64_t offset, int64_t length) {
+      const Window32 xs = own(problem_.x), dys = own(problem_.dy), results = own(problem_.out);
+      tiling_.for_each_tile(task, [&, value](int64_t offset, int64_t length) {
+        const Values x = xs.read(offset, length), dy = dys.read(offset, length);
+        float* out = results.place(offset);
 #pragma omp simd
-        for (int64_t i = 0; i < length; ++i) out[offset + i] = value(offset + i, i);
+        for (int64_t i = 0; i < length; ++i) out[i] = value(x, dy, i);
+        results.write(offset, length);
       });
     });
   }
@@ -78,11 +85,13 @@ class Sample {
     parallel_simd(tiling_.tasks(), [&](int64_t task) {
       const Lanes moment_lanes(tiling_.width(), 0), sum_lanes(tiling_.width(), 0);
       float *moments = moment_lanes.data(), *sums = sum_lanes.data();
-      tiling_.for_each_tile(task, [=, dy = own(problem_.dy)](int64_t offset, int64_t length) {
+      const Window32 xs = own(problem_.x), dys = own(problem_.dy);
+      tiling_.for_each_tile(task, [&, z, moments, sums](int64_t offset, int64_t length) {
+        const Values x = xs.read(offset, length), dy = dys.read(offset, length);
 #pragma omp simd
         for (int64_t i = 0; i < length; ++i) {
-          moments[i] += dy[offset + i] * z(offset + i, i);
-          sums[i] += dy[offset + i];
+          moments[i] += dy[i] * z(x, i);
+          sums[i] += dy[i];
         }
       });
       tiling_.fold<fn::Sum>(moments);

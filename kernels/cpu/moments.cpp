@@ -2,6 +2,7 @@
 
 #include "lockstep/kernels/cpu/backend.hpp"
 #include "lockstep/kernels/cpu/reduce_task.hpp"
+#include "lockstep/kernels/cpu/widening.hpp"
 
 namespace lockstep::kernels::cpu {
 
@@ -11,10 +12,16 @@ void CpuBackend::moments(int64_t rows, int64_t channels, Elements x, Moments* ou
   std::vector<Moments> partials(tiling.tasks() * channels);
   parallel_simd(tiling.tasks(), [&](int64_t task) {
     const auto count = static_cast<float>(tiling.rows_in(task));
-    const Lanes sums = reduce_task<fn::Sum>(tiling, task, x.as<float>(), [](float value, int64_t) { return value; });
+    const Window32 values(x, tiling.width());
+    const Lanes sums(tiling.width()), m2(tiling.width());
+    reduce_tiles<fn::Sum>(tiling, task, sums.data(), [&](int64_t offset, int64_t length) {
+      return [value = values.read(offset, length)](int64_t i) { return value[i]; };
+    });
     const Lanes means = tiling.repeat([&](int64_t c) { return sums.data()[c] / count; });
-    const Lanes m2 = reduce_task<fn::Sum>(tiling, task, x.as<float>(), [mean = means.data()](float value, int64_t i) {
-      return (value - mean[i]) * (value - mean[i]);
+    reduce_tiles<fn::Sum>(tiling, task, m2.data(), [&](int64_t offset, int64_t length) {
+      return [value = values.read(offset, length), mean = means.data()](int64_t i) {
+        return (value[i] - mean[i]) * (value[i] - mean[i]);
+      };
     });
     for (int64_t c = 0; c < channels; ++c) partials[task * channels + c] = {count, means.data()[c], m2.data()[c]};
   });

@@ -1,7 +1,8 @@
 #include <algorithm>
 
 #include "lockstep/kernels/cpu/backend.hpp"
-#include "lockstep/kernels/cpu/parallel.hpp"
+#include "lockstep/kernels/cpu/widening.hpp"
+#include "lockstep/kernels/device.hpp"
 
 namespace lockstep::kernels::cpu {
 namespace {
@@ -16,18 +17,18 @@ struct Taps {
   int64_t start, first, end;
 };
 
-/// Calls `visit(input, output, tap, is_first)` for each tap of each window of one sample, with the offsets of the two
-/// rows of channels. The windows come in order, and so do their taps.
+/// Calls `visit(input, output, tap, is_first)` for each tap of each window of the first sample, with the offsets of the
+/// two rows of channels. The windows come in order, and so do their taps.
 template <class Visit>
-void for_each_tap(const Pooling& problem, int64_t sample, const Visit& visit) {
+void for_each_tap(const Pooling& problem, const Visit& visit) {
   const WindowAxis d = problem.window.axes[0], h = problem.window.axes[1], w = problem.window.axes[2];
   const int64_t channels = problem.channels;
-  int64_t output = sample * d.output * h.output * w.output * channels;
+  int64_t output = 0;
   const auto visit_window = [&](Taps ds, Taps hs, Taps ws) {
     bool is_first = true;
     for (int64_t i = ds.first; i < ds.end; ++i) {
       for (int64_t j = hs.first; j < hs.end; ++j) {
-        const int64_t plane = sample * d.input + ds.start + i * d.dilation;
+        const int64_t plane = ds.start + i * d.dilation;
         const int64_t row = (plane * h.input + hs.start + j * h.dilation) * w.input + ws.start;
         for (int64_t k = ws.first; k < ws.end; ++k, is_first = false) {
           visit((row + k * w.dilation) * channels, output, static_cast<float>((i * h.kernel + j) * w.kernel + k),
@@ -43,10 +44,10 @@ void for_each_tap(const Pooling& problem, int64_t sample, const Visit& visit) {
   }
 }
 
-void take_greatest(const Pooling& problem, int64_t sample) {
+void take_greatest(const Pooling& problem) {
   const int64_t channels = problem.channels;
   std::vector<float> discarded(problem.winners ? 0 : channels);
-  for_each_tap(problem, sample, [&](int64_t input, int64_t output, float tap, bool is_first) {
+  for_each_tap(problem, [&](int64_t input, int64_t output, float tap, bool is_first) {
     const float* x = problem.x.as<float>() + input;
     float* y = problem.y.as<float>() + output;
     float* winner = problem.winners ? problem.winners.as<float>() + output : discarded.data();
@@ -66,9 +67,9 @@ void take_greatest(const Pooling& problem, int64_t sample) {
   });
 }
 
-void take_average(const Pooling& problem, int64_t sample, float share) {
+void take_average(const Pooling& problem, float share) {
   const int64_t channels = problem.channels;
-  for_each_tap(problem, sample, [&](int64_t input, int64_t output, float /*tap*/, bool is_first) {
+  for_each_tap(problem, [&](int64_t input, int64_t output, float /*tap*/, bool is_first) {
     const float* x = problem.x.as<float>() + input;
     float* y = problem.y.as<float>() + output;
     if (is_first) std::fill_n(y, channels, 0.F);
@@ -77,10 +78,10 @@ void take_average(const Pooling& problem, int64_t sample, float share) {
   });
 }
 
-void spread_gradient(const Pooling& problem, int64_t sample, float share) {
+void spread_gradient(const Pooling& problem, float share) {
   const int64_t channels = problem.channels, size = problem.window.volume(&WindowAxis::input) * channels;
-  std::fill_n(problem.x.as<float>() + sample * size, size, 0.F);
-  for_each_tap(problem, sample, [&](int64_t input, int64_t output, float tap, bool /*is_first*/) {
+  std::fill_n(problem.x.as<float>(), size, 0.F);
+  for_each_tap(problem, [&](int64_t input, int64_t output, float tap, bool /*is_first*/) {
     float* dx = problem.x.as<float>() + input;
     const float* dy = problem.y.as<float>() + output;
     if (problem.kind == Pooling::Kind::kAverage) {
@@ -98,9 +99,28 @@ void spread_gradient(const Pooling& problem, int64_t sample, float share) {
 
 void CpuBackend::pool(const Pooling& problem) {
   const float share = 1 / static_cast<float>(problem.window.volume(&WindowAxis::kernel));
-  parallel_simd(problem.batch, [&](int64_t sample) {
-    if (problem.backward) return spread_gradient(problem, sample, share);
-    problem.kind == Pooling::Kind::kMax ? take_greatest(problem, sample) : take_average(problem, sample, share);
+  const int64_t large = problem.window.volume(&WindowAxis::input) * problem.channels;
+  const int64_t small = problem.window.volume(&WindowAxis::output) * problem.channels;
+  const int64_t tasks = std::min<int64_t>(problem.batch, cpu_threads());
+  parallel_simd(tasks, [&](int64_t task) {
+    const Window32 x(problem.x, large), y(problem.y, small), winners(problem.winners, small);
+    for (int64_t sample = task * problem.batch / tasks; sample < (task + 1) * problem.batch / tasks; ++sample) {
+      Pooling one = problem;
+      one.x = {x.place(sample * large)};
+      one.y = {y.place(sample * small)};
+      if (problem.winners) one.winners = {winners.place(sample * small)};
+      if (problem.backward) {
+        y.read(sample * small, small);
+        winners.read(sample * small, small);
+        spread_gradient(one, share);
+        x.write(sample * large, large);
+        continue;
+      }
+      x.read(sample * large, large);
+      problem.kind == Pooling::Kind::kMax ? take_greatest(one) : take_average(one, share);
+      y.write(sample * small, small);
+      if (problem.winners) winners.write(sample * small, small);
+    }
   });
 }
 

@@ -3,11 +3,28 @@
 #include "lockstep/kernels/cpu/backend.hpp"
 #include "lockstep/kernels/cpu/blocks.hpp"
 #include "lockstep/kernels/cpu/reduce_task.hpp"
+#include "lockstep/kernels/cpu/widening.hpp"
 
 namespace lockstep::kernels::cpu {
 namespace {
 
 constexpr int64_t kShortRun = 256;
+
+/// For reduce_tiles, from the element `start` on. A term is `term(x, factors, i)`.
+template <class Term>
+struct TermSource {
+  TermSource(const Reduction& problem, int64_t most, Term each)
+      : x(problem.input, most), factors(problem.factors, most), term(each) {}
+  auto operator()(int64_t offset, int64_t length) const {
+    return [a = x.read(start + offset, length), b = factors.read(start + offset, length), each = term](int64_t i) {
+      return each(a, b, i);
+    };
+  }
+
+  Window32 x, factors;
+  Term term;
+  int64_t start = 0;
+};
 
 /// For short runs of neighbouring values. Many are laid side by side, so that the loops are long.
 template <class ReduceOp, class Term>
@@ -16,12 +33,13 @@ void reduce_short_runs(const Reduction& problem, const Term& term) {
   const int64_t rows = problem.rows, at_once = kTerms / rows / 16 * 16, runs_in_task = kTaskSize / kTerms * at_once;
   parallel_simd(ceil_div(problem.outer, runs_in_task), [=](int64_t task) {
     alignas(64) float in_runs[kTerms], terms[kTerms];
+    const TermSource source(problem, kTerms, term);
     const int64_t end = std::min(problem.outer, (task + 1) * runs_in_task);
     for (int64_t first = task * runs_in_task; first < end; first += at_once) {
       const int64_t runs = std::min(at_once, end - first);
+      const auto own = source(first * rows, runs * rows);
 #pragma omp simd
-      for (int64_t i = 0; i < runs * rows; ++i)
-        in_runs[i] = ReduceOp::merge(ReduceOp::kIdentity, term(first * rows + i));
+      for (int64_t i = 0; i < runs * rows; ++i) in_runs[i] = ReduceOp::merge(ReduceOp::kIdentity, own(i));
       copy_block({{in_runs}, 1, rows}, {{terms}, runs, 1}, {rows, runs});
       Tiling::fold_rows<ReduceOp>(terms, rows, runs);
       for (int64_t i = 0; i < runs; ++i) problem.output[first + i] = terms[i] * problem.scale;
@@ -29,7 +47,7 @@ void reduce_short_runs(const Reduction& problem, const Term& term) {
   });
 }
 
-/// Reduces `term(index)`. A slab, which is one step along the outer axis, is cut into pieces if it is large.
+/// A slab, which is one step along the outer axis, is cut into pieces if it is large.
 template <class ReduceOp, class Term>
 void reduce_with(const Reduction& problem, const Term& term) {
   const int64_t columns = problem.columns, slab = problem.rows * columns;
@@ -40,10 +58,11 @@ void reduce_with(const Reduction& problem, const Term& term) {
   float* results = cuts > 1 ? partials.data() : problem.output;
   const float scale = cuts > 1 ? 1 : problem.scale;
   parallel_simd(ceil_div(pieces, pieces_in_task), [=](int64_t task) {
-    const Lanes totals(tiling.width(), 0);
+    const Lanes totals(tiling.width());
+    TermSource source(problem, tiling.width(), term);
     for (int64_t piece = task * pieces_in_task; piece < std::min(pieces, (task + 1) * pieces_in_task); ++piece) {
-      const int64_t start = piece / cuts * slab;
-      reduce_tiles<ReduceOp>(tiling, piece % cuts, totals.data(), [=](int64_t i, int64_t) { return term(start + i); });
+      source.start = piece / cuts * slab;
+      reduce_tiles<ReduceOp>(tiling, piece % cuts, totals.data(), source);
       for (int64_t c = 0; c < columns; ++c) results[piece * columns + c] = totals.data()[c] * scale;
     }
   });
@@ -57,12 +76,14 @@ void reduce_with(const Reduction& problem, const Term& term) {
 }  // namespace
 
 void CpuBackend::reduce(const Reduction& problem) {
-  const float *x = problem.input.as<float>(), *factors = problem.factors.as<float>();
-  if (factors != nullptr) {
+  using Values = const float*;
+  if (problem.factors) {
     const fn::CappedProduct product{problem.ceiling};
-    return reduce_with<fn::Sum>(problem, [=](int64_t i) { return product(x[i], factors[i]); });
+    return reduce_with<fn::Sum>(problem,
+                                [=](Values x, Values factors, int64_t i) { return product(x[i], factors[i]); });
   }
-  std::visit([&]<class R>(R) { reduce_with<R>(problem, [=](int64_t i) { return R::term(x[i]); }); }, problem.reducer);
+  std::visit([&]<class R>(R) { reduce_with<R>(problem, [](Values x, Values, int64_t i) { return R::term(x[i]); }); },
+             problem.reducer);
 }
 
 }  // namespace lockstep::kernels::cpu

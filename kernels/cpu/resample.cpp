@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "lockstep/kernels/cpu/backend.hpp"
-#include "lockstep/kernels/cpu/tiling.hpp"
+#include "lockstep/kernels/cpu/widening.hpp"
 #include "lockstep/kernels/resampling.hpp"
 
 // A line is what lies along the last spatial axis. With many channels and few lines to sum, each place of the result
@@ -142,7 +142,13 @@ class Resampler {
 
 }  // namespace
 
-void CpuBackend::resample(const Resampling& problem) {
+void CpuBackend::resample(const Resampling& given) {
+  Whole32 wide(allocator_);
+  Resampling problem = given;
+  (given.backward ? problem.y : problem.x) =
+      wide.input(given.source(), given.batch * given.source_sizes().product() * given.channels);
+  (given.backward ? problem.x : problem.y) =
+      wide.output(given.result(), given.batch * given.result_sizes().product() * given.channels);
   const Buffer memory = allocator_.allocate(BlendTables::bytes(problem));
   const BlendTables tables(problem, memory.get());
   for (int64_t i = 0; i < tables.count(); ++i) tables.list_blends(problem, i);
@@ -160,6 +166,7 @@ void CpuBackend::resample(const Resampling& problem) {
     Resampler resampler(problem, tables, {place(piece), place(piece + 1)});
     for (int64_t line = band * in_task; line < std::min(lines, (band + 1) * in_task); ++line) resampler.compute(line);
   });
+  wide.finish();
 }
 
 }  // namespace lockstep::kernels::cpu

@@ -4,6 +4,7 @@
 
 #include "lockstep/kernels/cpu/backend.hpp"
 #include "lockstep/kernels/cpu/parallel.hpp"
+#include "lockstep/kernels/half.hpp"
 
 namespace lockstep::kernels::cpu {
 namespace {
@@ -24,13 +25,32 @@ struct Access {
   }
 };
 
-template <int Width, class Job>
+template <int Width>
+struct Bf16Access {
+  using Floats = Access<Width>;
+  static constexpr int kWidth = Width;
+
+  static Pack<Width> load(const void* array, int64_t index) {
+    asm volatile("");  // As above.
+    Pack<Width> pack;
+    LOCKSTEP_LANES
+    for (int lane = 0; lane < Width; ++lane)
+      pack[lane] = from_bfloat16(static_cast<const uint16_t*>(array)[index + lane]);
+    return pack;
+  }
+  static void store(void* array, int64_t index, const Pack<Width>& pack) {
+    LOCKSTEP_LANES
+    for (int lane = 0; lane < Width; ++lane) static_cast<uint16_t*>(array)[index + lane] = to_bfloat16(pack[lane]);
+  }
+};
+
+template <class A, class Job>
 void run_in_packs(const Job& job, int64_t rows, int64_t channels) {
   constexpr int64_t kUsualRowsRead = 8;
   const int64_t rows_in_task = ceil_div(kTaskSize / kUsualRowsRead, channels);
   parallel_simd(ceil_div(rows, rows_in_task), [=](int64_t task) {
     for (int64_t row = task * rows_in_task; row < std::min(rows, (task + 1) * rows_in_task); ++row) {
-      for (int64_t column = 0; column < channels; column += Width) job(Access<Width>{}, Spot{row, column, channels});
+      for (int64_t column = 0; column < channels; column += A::kWidth) job(A{}, Spot{row, column, channels});
     }
   });
 }
@@ -41,9 +61,13 @@ void CpuBackend::for_each_row(const RowJob& problem) {
   const int64_t rows = problem.rows, channels = problem.channels;
   std::visit(
       [=](const auto& job) {
-        if (channels % 64 == 0) return run_in_packs<64>(job, rows, channels);
-        if (channels % 16 == 0) return run_in_packs<16>(job, rows, channels);
-        run_in_packs<1>(job, rows, channels);
+        if (job.arrays()[0].dtype == DType::kBFloat16) {
+          return channels % 32 == 0 ? run_in_packs<Bf16Access<32>>(job, rows, channels)
+                                    : run_in_packs<Bf16Access<1>>(job, rows, channels);
+        }
+        if (channels % 64 == 0) return run_in_packs<Access<64>>(job, rows, channels);
+        if (channels % 16 == 0) return run_in_packs<Access<16>>(job, rows, channels);
+        run_in_packs<Access<1>>(job, rows, channels);
       },
       problem.job);
 }

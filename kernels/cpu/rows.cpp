@@ -1,7 +1,7 @@
 #include "lockstep/kernels/cpu/backend.hpp"
 #include "lockstep/kernels/cpu/blocks.hpp"
 #include "lockstep/kernels/cpu/row_lanes.hpp"
-#include "lockstep/kernels/cpu/tiling.hpp"
+#include "lockstep/kernels/cpu/widening.hpp"
 
 namespace lockstep::kernels::cpu {
 namespace {
@@ -97,8 +97,13 @@ void run_task(const RowPass& problem, Function function, int64_t begin, int64_t 
 
 }  // namespace
 
-void CpuBackend::along_rows(const RowPass& problem) {
-  const int64_t rows = problem.rows(), length = problem.length;
+void CpuBackend::along_rows(const RowPass& given) {
+  const int64_t rows = given.rows(), length = given.length;
+  Whole32 wide(allocator_);
+  RowPass problem = given;
+  problem.x = wide.input(given.x, rows * length);
+  problem.dy = wide.input(given.dy, rows * length);
+  problem.out = wide.output(given.out, rows * length);
   const auto* norm = std::get_if<row::NormBackward>(&problem.function);
   const bool has_sums = norm != nullptr && norm->weight_gradient != nullptr;
   // Tiles are to be full, and a task's sums small beside its rows.
@@ -115,6 +120,7 @@ void CpuBackend::along_rows(const RowPass& problem) {
     });
   };
   std::visit(run_function, problem.function);
+  wide.finish();
   if (!has_sums) return;
   Tiling::fold_rows<fn::Sum>(partials, tasks, 2 * length);
   std::copy_n(partials, length, norm->weight_gradient);

@@ -12,9 +12,10 @@ namespace lockstep::kernels::cpu {
 /// A scratch array that starts on a cache line.
 class Lanes {
  public:
-  Lanes(int64_t count, float value) : data_(static_cast<float*>(operator new(count * sizeof(float), kCacheLine))) {
-    std::fill_n(data_.get(), count, value);
-  }
+  /// Its values are not set.
+  explicit Lanes(int64_t count)
+      : data_(count > 0 ? static_cast<float*>(operator new(count * sizeof(float), kCacheLine)) : nullptr) {}
+  Lanes(int64_t count, float value) : Lanes(count) { std::fill_n(data_.get(), count, value); }
   float* data() const { return data_.get(); }
 
  private:

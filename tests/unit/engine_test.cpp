@@ -122,8 +122,8 @@ TEST(Ops, NameTheOpAndTheShapesInErrors) {
   EXPECT_TRUE(fails_with([&] { nn::Conv2d(2, 1, 5)(image); }, {"kernel (5, 5)", "larger"}));
   EXPECT_TRUE(fails_with([&] { nn::BatchNorm2d(3)(image); }, {"batch_norm", "3 channels"}));
   EXPECT_TRUE(fails_with([&] { Tensor::empty({1LL << 40, 1LL << 40}); }, {"too many elements"}));
-  const Autocast autocast(Precision::kBf16);
-  EXPECT_TRUE(fails_with([&] { matmul(b, b); }, {"cannot compute in bf16"}));
+  const Autocast autocast(Precision::kFp16);
+  EXPECT_TRUE(fails_with([&] { matmul(b, b); }, {"cannot compute in fp16"}));
 }
 
 TEST(Safetensors, KeepsEveryTypeAndLayout) {

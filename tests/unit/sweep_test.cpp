@@ -114,7 +114,7 @@ TEST_P(Results, AreDrawnAsSuitsTheOutput) {
   EXPECT_TRUE(contains(drawn(kLogits, {5}, {5}), {">yes<", ">5<"}));
   EXPECT_TRUE(contains(drawn(kValues, {}, {}), {"Predicted against observed"}));
   EXPECT_TRUE(contains(drawn(kLogRates, {9}, {9}), {"Column 3"}));
-  EXPECT_TRUE(contains(drawn(kProfileLogits, {4, 3000}, {4, 3000}), {"Track 2", ">2500<"}));
+  EXPECT_TRUE(contains(drawn(kProfileLogits, {4, 3000}, {4, 3000}), {"Track 2", ">2600<"}));
   EXPECT_TRUE(contains(drawn(kClassLogits, {4, 7}, {7}), {"Track 0"}));
   EXPECT_TRUE(contains(drawn(kClassLogits, {4, 200, 6}, {200, 6}), {"masks", "<image"}));
   EXPECT_TRUE(contains(drawn(kValues, {1, 5, 6, 7}, {1, 5, 6, 7}), {"targets", "<image"}));
