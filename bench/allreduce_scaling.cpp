@@ -8,9 +8,11 @@
 #include <fstream>
 #include <numeric>
 
+#include "lockstep/data/datasets/tensor_dataset.hpp"
+#include "lockstep/data/datasets/views.hpp"
+#include "lockstep/data/loading/loader.hpp"
 #include "lockstep/engine/files.hpp"
 #include "lockstep/kernels/error.hpp"
-#include "lockstep/kernels/memory_advice.hpp"
 #include "lockstep/layers/models/workloads.hpp"
 #include "lockstep/train/cli/archive_choice.hpp"
 #include "lockstep/train/cli/program.hpp"
@@ -76,31 +78,46 @@ Exercise imported(const Settings& settings, int ranks) {
   return exercise;
 }
 
-/// A model in training, on one batch that stays on the device.
+/// Gives each rank's part of a global batch the same samples.
+class Repeated final : public data::DatasetView {
+ public:
+  Repeated(const Exercise& exercise, int ranks)
+      : DatasetView(std::make_shared<data::TensorDataset>(listed(exercise.inputs), listed(exercise.targets))),
+        ranks_(ranks) {}
+
+  int64_t size() const override { return ranks_ * DatasetView::size(); }
+  bool is_fixed_in_memory() const override { return true; }
+  void read(const data::Request& request, const Tensor& inputs, const Tensor& targets) override {
+    std::vector<int64_t> indices(request.indices.begin(), request.indices.end());
+    for (int64_t& index : indices) index %= DatasetView::size();
+    data::Request own = request;
+    own.indices = indices;
+    DatasetView::read(own, inputs, targets);
+  }
+
+ private:
+  static Tensors listed(const std::vector<Tensor>& each) {
+    Tensors all;
+    for (const Tensor& tensor : each) all.add(tensor);
+    return all;
+  }
+
+  int ranks_;
+};
+
+/// A model in training, on one batch that the loader gives it again and again.
 class Training {
  public:
   Training(const Settings& settings, const std::shared_ptr<Group>& group)
       : exercise_(settings.archive.is_chosen() ? imported(settings, group->size()) : built_in(settings)),
         device_(group->device()),
-        stepper_(*exercise_.model, exercise_.objective, group, with_optimizer(settings)) {
-    kernels::note_first_batch(device_.backend().allocator());
-    for (std::vector<Tensor>* tensors : {&exercise_.inputs, &exercise_.targets}) {
-      for (Tensor& tensor : *tensors) tensor = tensor.to(device_);
-    }
-    const std::vector<Tensor>&inputs = exercise_.inputs, &targets = exercise_.targets;
-    const BatchContext context{unplanned_random_words(settings.batch_size, device_),
-                               Tensor::full({}, 1 / static_cast<float>(group->size()), device_)};
-    step_.passes = {{.input = inputs[0],
-                     .target = targets[0],
-                     .context = context,
-                     .other_inputs = {inputs.begin() + 1, inputs.end()},
-                     .other_targets = {targets.begin() + 1, targets.end()}}};
-    step_.full = true;
-  }
+        stepper_(*exercise_.model, exercise_.objective, group, with_optimizer(settings)),
+        samples_(exercise_, group->size()),
+        loader_(samples_, {.global_batch = samples_.size(), .shuffle = false}, group->transport(), device_) {}
 
   double load_seconds() const { return exercise_.load_seconds; }
   double seconds_a_step(int64_t steps) {
-    return bench::seconds_each(device_, steps, [&] { stepper_.run(step_); });
+    return bench::seconds_each(device_, steps, [&] { stepper_.run(loader_.step(steps_++)); });
   }
   int64_t skipped_steps() { return stepper_.optimizer().skipped_steps(); }
   std::shared_ptr<Parameters> parameters() const { return exercise_.model->parameters(); }
@@ -118,7 +135,9 @@ class Training {
   Exercise exercise_;
   Device device_;
   Stepper stepper_;
-  data::Step step_;
+  Repeated samples_;
+  data::Loader loader_;
+  int64_t steps_ = 0;
 };
 
 double peak_host_mb() {

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <fstream>
+#include <utility>
 
 #include "lockstep/data/cache/samples.hpp"
 #include "lockstep/data/datasets/hdf5_samples.hpp"
@@ -13,6 +14,8 @@
 #include "lockstep/kernels/error.hpp"
 #include "lockstep/train/cli/program.hpp"
 #include "lockstep/train/output/log.hpp"
+
+#include "slow_transport.hpp"
 
 using namespace lockstep;
 
@@ -25,6 +28,7 @@ struct Settings {
   int64_t sample_axis = 0, epochs = 1;
   std::optional<int64_t> cache_mb;
   data::PlanOptions plan;
+  double step_ms = 0, message_ms = 0;
   std::string genome, regions, tracks;
   data::genome::WindowShape window{.bases = 808, .bins = 512};
 };
@@ -62,6 +66,21 @@ std::shared_ptr<data::Dataset> open_windows(const Settings& settings, const std:
                                    Augmentation{256, true});
 }
 
+/// From the second on, as a GPU would, one step behind the host. Halfway, it asks to stop. Returns how long the answer
+/// took.
+double take_steps(data::Loader& loader, const Settings& settings) {
+  const auto each = std::chrono::duration_cast<Clock::duration>(bench::SlowTransport::Delay(settings.step_ms));
+  const int64_t steps = settings.epochs * loader.steps_per_epoch();
+  Clock::time_point asked, done;
+  double seconds_to_stop = kernels::kNaN;
+  for (int64_t step = 1; step < steps; ++step) {
+    if (step == steps / 2) asked = Clock::now();
+    if (loader.step(step, {.stop = step == steps / 2}).wishes.stop) seconds_to_stop = seconds_since(asked);
+    std::this_thread::sleep_until(std::exchange(done, std::max(done, Clock::now()) + each));
+  }
+  return seconds_to_stop;
+}
+
 void measure(const Settings& settings, const World& world) {
   if (settings.files.empty() == settings.genome.empty()) fail("give --data, or else --genome");
   const double idle_mb = peak_mb();
@@ -74,17 +93,19 @@ void measure(const Settings& settings, const World& world) {
 
   const auto cache = std::make_shared<data::Cache>(options, world.transport());
   const auto samples = (settings.genome.empty() ? open_array : open_windows)(settings, cache);
-  data::Loader loader(*samples, settings.plan, world.transport(), world.device());
+  bench::SlowTransport ranks(world.transport().duplicate(), bench::SlowTransport::Delay(settings.message_ms));
+  data::Loader loader(*samples, settings.plan, ranks, world.device());
   const double seconds_to_start = seconds_since(start);
   loader.step(0);
   const double seconds_to_first_step = seconds_since(start);
-  for (int64_t step = 1; step < settings.epochs * loader.steps_per_epoch(); ++step) loader.step(step);
+  const double seconds_to_stop = take_steps(loader, settings);
   const double seconds = seconds_since(start);
 
   nlohmann::ordered_json result = {
       {"seconds", seconds},
       {"seconds_to_start", seconds_to_start},
       {"seconds_to_first_step", seconds_to_first_step},
+      {"seconds_to_stop", seconds_to_stop},
       {"samples_per_second", settings.epochs * samples->size() / seconds},
       {"open_files", std::ranges::distance(std::filesystem::directory_iterator("/proc/self/fd"))},
       {"idle_mb", idle_mb},
@@ -114,6 +135,8 @@ int main(int argc, char** argv) {
   flags.toggle("--no-shuffle", settings.plan.shuffle, false, "Take the samples in order");
   flags.number("--shuffle-window", settings.plan.shuffle_window, {1}, "As in the apps");
   flags.number("--cache-mb", settings.cache_mb, {0, 1e9}, "Likewise");
+  flags.number("--step-ms", settings.step_ms, {0, 1e6}, "Pretend that each step computes for so long");
+  flags.number("--message-ms", settings.message_ms, {0, 1e6}, "Add this to each of the loader's sums");
   flags.group("Or a genome");
   flags.path("--genome", settings.genome, "As in lockstep train");
   flags.path("--regions", settings.regions, "Likewise");

@@ -1,12 +1,14 @@
 #include "lockstep/data/loading/loader.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "lockstep/data/loading/resident.hpp"
 #include "lockstep/data/loading/step_reader.hpp"
 #include "lockstep/engine/trace.hpp"
 #include "lockstep/engine/worker.hpp"
 #include "lockstep/kernels/backend.hpp"
+#include "lockstep/kernels/error.hpp"
 #include "lockstep/kernels/memory_advice.hpp"
 
 namespace lockstep::data {
@@ -61,15 +63,17 @@ class Uploader {
 
 }  // namespace
 
-/// Reads are only started by `take`, so every rank starts the same ones, and their collectives always pair up.
+/// Reads are only started by `take`, so every rank starts the same ones, and their collectives always pair up. Steps
+/// that are faster than a message are read in runs, which share one.
 class Loader::Pipeline {
  public:
   Pipeline(Dataset& dataset, const PlanOptions& options, Transport& ranks, Device device)
       : resident_(Resident::fits(dataset, device) ? std::make_unique<Resident>(dataset, device) : nullptr),
         reader_(resident_ ? *resident_ : dataset, options, ranks.duplicate()),
+        device_(device),
         ranks_(ranks.size()),
         collective_(ranks.collective()) {
-    for (Tensor& block : blocks_) block = Tensor::pinned({reader_.block_size()}, device);
+    for (std::vector<Tensor>& run : blocks_) run = {Tensor::pinned({reader_.block_size()}, device)};
     if (device.is_cuda()) uploader_.emplace(reader_.block_size(), device);
   }
 
@@ -86,18 +90,17 @@ class Loader::Pipeline {
 
   Step take(int64_t index, SaveOrStop wishes) {
     if (uploader_) uploader_->release_block();
-    if (index != first_read_) reads_.clear();  // They still run, but before any that follow.
-    for (int64_t next = index + std::ssize(reads_); next < index + kBlocks; ++next) {
-      reads_.push_back(worker_.submit([this, next, wishes] { return read(next, wishes); }));
+    wishes_ = {wishes_.save || wishes.save, wishes_.stop || wishes.stop};
+    if (index != std::exchange(next_taken_, index + 1)) start_at(index);
+    if (run_.steps.empty() && run_.failure.empty()) take_run();
+    if (run_.steps.empty()) {
+      next_taken_ = -1;
+      throw Error(run_.failure);
     }
-    std::future<Step> pending = std::move(reads_.front());
-    reads_.pop_front();
-    first_read_ = index + 1;
-    Step step;
-    const auto start = std::chrono::steady_clock::now();
-    in_phase({"waiting for data", "host"}, [&] { step = pending.get(); });
-    waited_ += std::chrono::steady_clock::now() - start;
-    if (uploader_) uploader_->upload(blocks_[index % kBlocks], step);
+    Step step = std::move(run_.steps.front());
+    run_.steps.pop_front();
+    const Tensor& block = blocks_[(runs_read_ - kRuns) % kRuns][taken_of_run_++];
+    if (uploader_) uploader_->upload(block, step);
     if (resident_) resident_->expand(step, reader_.most_rows());
     for (Batch& batch : step.passes) {
       batch.context.ranks = ranks_;
@@ -107,22 +110,59 @@ class Loader::Pipeline {
   }
 
  private:
-  static constexpr int64_t kBlocks = 3;  // One in use, and two being read.
+  using Clock = std::chrono::steady_clock;
+  static constexpr int64_t kRuns = 3;  // One in use, and two being read.
 
-  Step read(int64_t index, SaveOrStop wishes) {
-    Step step;
-    in_phase({"data", "loader"}, [&] { step = reader_.read(index, blocks_[index % kBlocks], wishes); });
-    return step;
+  void start_at(int64_t index) {
+    reads_.clear();  // They still run, but before any that follow.
+    run_ = {};
+    next_read_ = index;
+    taken_of_run_ = 0;
+  }
+
+  /// As many steps as last a little while, by the run that has just been taken, and at most twice as many as that had.
+  int64_t wanted_length() {
+    constexpr std::chrono::duration<double> kWhile{0.1};
+    const std::chrono::duration<double> taken = Clock::now() - std::exchange(run_began_, Clock::now());
+    return static_cast<int64_t>(static_cast<double>(taken_of_run_) * std::min(2.0, kWhile / taken));
+  }
+
+  void take_run() {
+    const int64_t wanted = wanted_length();
+    while (std::ssize(reads_) < kRuns) {
+      std::vector<Tensor>& blocks = blocks_[runs_read_++ % kRuns];
+      while (std::ssize(blocks) < run_.later_length) blocks.push_back(Tensor::pinned({reader_.block_size()}, device_));
+      std::vector<Tensor> own(blocks.begin(), blocks.begin() + run_.later_length);
+      reads_.push_back(worker_.submit([this, first = next_read_, own = std::move(own), wishes = wishes_, wanted] {
+        StepReader::Run run;
+        in_phase({"data", "loader"}, [&] { run = reader_.read(first, own, wishes, wanted); });
+        return run;
+      }));
+      next_read_ += run_.later_length;
+    }
+    wishes_ = {};
+    taken_of_run_ = 0;
+    std::future<StepReader::Run> pending = std::move(reads_.front());
+    reads_.pop_front();
+    const auto start = Clock::now();
+    in_phase({"waiting for data", "host"}, [&] { run_ = pending.get(); });
+    waited_ += Clock::now() - start;
   }
 
   std::unique_ptr<Resident> resident_;
   StepReader reader_;
+  Device device_;
   int ranks_;
   std::weak_ptr<Collective> collective_;
-  std::array<Tensor, kBlocks> blocks_;
+  std::array<std::vector<Tensor>, kRuns> blocks_;
   std::optional<Uploader> uploader_;
-  std::deque<std::future<Step>> reads_;
-  int64_t first_read_ = 0;
+  std::deque<std::future<StepReader::Run>> reads_;
+  /// What is left of the run in use.
+  StepReader::Run run_;
+  int64_t runs_read_ = 0, next_read_ = 0, next_taken_ = 0, taken_of_run_ = 0;
+  Clock::time_point run_began_;
+  /// Those that no read has taken along yet.
+  SaveOrStop wishes_;
   std::chrono::duration<double> waited_{};
   Worker worker_;
 };

@@ -26,7 +26,7 @@ class Loader {
   int64_t steps_per_epoch() const;
   /// Counted from the start of the run, so a number is all the state that a loader has. The step's tensors are
   /// overwritten after the next call. Any order works; counting upwards is the fast one.
-  /// `wishes` come back on all ranks with the step that is now being read ahead, a little later than this one.
+  /// `wishes` come back on all ranks with a later step: two on, or where steps are fast, some tenths of a second on.
   Step step(int64_t index, SaveOrStop wishes = {});
   /// How long all calls of `step` have had to wait for their data.
   double seconds_waited() const;

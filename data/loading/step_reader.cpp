@@ -1,9 +1,11 @@
 #include "lockstep/data/loading/step_reader.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <numeric>
 
+#include "lockstep/data/cache/samples.hpp"
 #include "lockstep/data/datasets/rows.hpp"
 #include "lockstep/kernels/error.hpp"
 #include "lockstep/kernels/memory_advice.hpp"
@@ -12,6 +14,7 @@ namespace lockstep::data {
 namespace {
 
 constexpr int64_t kWordBytes = 4;
+constexpr uint64_t kLongestRun = 256;
 constexpr double kNonFinite = -1;  // In place of a weight.
 
 int64_t aligned(int64_t bytes) { return kernels::round_up(bytes, kernels::kAlignment); }
@@ -57,25 +60,72 @@ StepReader::StepReader(Dataset& dataset, const PlanOptions& options, std::unique
   block_bytes_ = pass_bytes_ * std::ssize(parts);
 }
 
-Step StepReader::read(int64_t step, const Tensor& block, SaveOrStop wishes) {
-  const std::vector<int64_t> samples = plan_.global_batch(step);
-  const size_t targets = fields_->targets.size();
-  std::vector<double> weights(samples.size() * targets), totals(targets);
-  Step result;
-  std::string failure;
+int64_t StepReader::longest_run() const {
+  constexpr int64_t kMostBytes = 16 << 20, kMostWeights = 1 << 16;
+  // Ranks that stream an array through their node's cache must stay close together.
+  const bool streams =
+      !std::ranges::all_of(dataset_.origins(), [](const Origin& each) { return each.samples->is_kept(); });
+  if (transport_->size() == 1 || streams) return 1;
+  return std::clamp<int64_t>(std::min(kMostBytes / block_bytes_, kMostWeights / plan_.options().global_batch), 1,
+                             kLongestRun);
+}
+
+StepReader::Run StepReader::read(int64_t first_step, std::span<const Tensor> blocks, SaveOrStop wishes,
+                                 int64_t wanted_length) {
+  constexpr std::string_view kWhat = "the agreement on the next batch";
+  // Each rank fills in its own places, so a sum gathers the weights. A step's last number counts the ranks that failed.
+  // Before those come the votes: for each wish, and for each power of two as the length of a later run.
+  enum Vote { kSave, kStop, kLengths, kVotes = kLengths + std::bit_width(kLongestRun) };
+  const size_t count = blocks.size(),
+               width = std::min(plan_.options().global_batch, dataset_.size()) * fields_->targets.size() + 1;
+  std::vector<double> sums = {wishes.save ? 1. : 0., wishes.stop ? 1. : 0.};
+  sums.resize(kVotes + count * width);
+  sums[kLengths + std::bit_width(std::clamp<uint64_t>(wanted_length, 1, longest_run())) - 1] = 1;
+  const auto weights_of = [&](size_t turn) { return std::span(sums).subspan(kVotes + turn * width, width); };
+  std::vector<std::vector<int64_t>> samples;
+  Run run;
   try {
-    read_ahead_.reach(step);
-    for (const Places places : plan_.split(std::ssize(samples), transport_->rank(), transport_->size())) {
-      const Tensor pass = block.flat(std::ssize(result.passes) * pass_bytes_ / kWordBytes, pass_bytes_ / kWordBytes);
-      result.passes.push_back(read_pass(step, pass, places, samples, weights));
+    for (const Tensor& block : blocks) {
+      const int64_t step = first_step + std::ssize(run.steps);
+      samples.push_back(plan_.global_batch(step));
+      run.steps.push_back(read_step(step, block, samples.back(), weights_of(run.steps.size())));
     }
   } catch (const std::exception& error) {
-    failure = (transport_->size() > 1 ? fmt::format("rank {}: ", transport_->rank()) : "") + kernels::message_of(error);
+    run.failure =
+        (transport_->size() > 1 ? fmt::format("rank {}: ", transport_->rank()) : "") + kernels::message_of(error);
+    weights_of(run.steps.size()).back() = 1;
   }
-  result.wishes = agree(weights, wishes, failure);
+  transport_->sum(std::span(sums), kWhat);
 
+  size_t sound = 0;
+  for (; sound < count && weights_of(sound).back() == 0; ++sound)
+    weigh(run.steps[sound], samples[sound], weights_of(sound));
+  if (sound < count) {
+    const auto messages = transport_->gather(run.steps.size() == sound ? run.failure : "", kWhat);
+    run.failure = *std::ranges::find_if_not(messages, &std::string::empty);
+  }
+  run.steps.resize(sound);
+  if (sound > 0) run.steps[0].wishes = {.save = sums[kSave] > 0, .stop = sums[kStop] > 0};
+  for (size_t vote = kLengths; sums[vote] == 0; ++vote) run.later_length *= 2;
+  return run;
+}
+
+Step StepReader::read_step(int64_t step, const Tensor& block, std::span<const int64_t> samples,
+                           std::span<double> weights) {
+  Step result;
+  read_ahead_.reach(step);
+  for (const Places places : plan_.split(std::ssize(samples), transport_->rank(), transport_->size())) {
+    const Tensor pass = block.flat(std::ssize(result.passes) * pass_bytes_ / kWordBytes, pass_bytes_ / kWordBytes);
+    result.passes.push_back(read_pass(step, pass, places, samples, weights));
+  }
+  return result;
+}
+
+void StepReader::weigh(Step& result, std::span<const int64_t> samples, std::span<const double> weights) const {
+  const size_t targets = fields_->targets.size();
+  std::vector<double> totals(targets);
   for (size_t place = 0; place < samples.size(); ++place) {
-    const auto own = std::span(weights).subspan(place * targets, targets);
+    const auto own = weights.subspan(place * targets, targets);
     if (own[0] == kNonFinite) {
       result.non_finite.push_back(samples[place]);
     } else {
@@ -90,7 +140,6 @@ Step StepReader::read(int64_t step, const Tensor& block, SaveOrStop wishes) {
     batch.context.ends_step = &batch == &result.passes.back();
   }
   result.full = result.samples == plan_.options().global_batch;
-  return result;
 }
 
 Rows StepReader::rows_in(const Tensor& pass, int64_t count) const {
@@ -151,21 +200,6 @@ std::vector<Tensor> StepReader::read_structure(const Tensor& pass, const Tensor&
     at += part.bytes();
   }
   return views;
-}
-
-/// Each rank has filled in its own places, so a sum gathers the weights. Three more numbers count the ranks that have
-/// each wish, and those that failed.
-SaveOrStop StepReader::agree(std::vector<double>& weights, SaveOrStop wishes, const std::string& failure) {
-  constexpr std::string_view kWhat = "the agreement on the next batch";
-  for (const bool vote : {wishes.save, wishes.stop, !failure.empty()}) weights.push_back(vote ? 1 : 0);
-  transport_->sum(std::span(weights), kWhat);
-  const std::span votes = std::span(weights).last<3>();
-  if (votes[2] > 0) {
-    for (const std::string& message : transport_->gather(failure, kWhat)) {
-      if (!message.empty()) throw Error(message);
-    }
-  }
-  return {.save = votes[0] > 0, .stop = votes[1] > 0};
 }
 
 }  // namespace lockstep::data

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "lockstep/data/datasets/dataset.hpp"
 #include "lockstep/data/datasets/rows.hpp"
 #include "lockstep/data/loading/read_ahead.hpp"
@@ -20,17 +22,28 @@ class StepReader {
   /// The size of a block, in 4-byte words.
   int64_t block_size() const { return block_bytes_ / 4; }
 
-  /// The step's tensors are views of `block`. If any rank cannot read, all throw its error.
-  Step read(int64_t step, const Tensor& block, SaveOrStop wishes);
+  /// Steps that follow each other, and that the ranks have agreed on in one sum.
+  struct Run {
+    std::deque<Step> steps;
+    /// If any rank could not read the step after those, its error.
+    std::string failure;
+    /// The most steps that all ranks want in a run, and have room for.
+    int64_t later_length = 1;
+  };
+  /// A step for each block, whose tensors are views of it. The first step has the wishes.
+  Run read(int64_t first_step, std::span<const Tensor> blocks, SaveOrStop wishes, int64_t wanted_length);
 
  private:
+  int64_t longest_run() const;
+  Step read_step(int64_t step, const Tensor& block, std::span<const int64_t> samples, std::span<double> weights);
   /// Views for `count` samples, in the part of the block that belongs to one pass.
   Rows rows_in(const Tensor& pass, int64_t count) const;
   /// `weights` has a row for each of the step's samples, with a column for each target.
   Batch read_pass(int64_t step, const Tensor& pass, Places places, std::span<const int64_t> samples,
                   std::span<double> weights);
   std::vector<Tensor> read_structure(const Tensor& pass, const Tensor& inputs);
-  SaveOrStop agree(std::vector<double>& weights, SaveOrStop wishes, const std::string& failure);
+  /// From the weights of all ranks' samples.
+  void weigh(Step& step, std::span<const int64_t> samples, std::span<const double> weights) const;
 
   Dataset& dataset_;
   std::shared_ptr<const Fields> fields_;

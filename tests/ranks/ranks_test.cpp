@@ -2,6 +2,8 @@
 
 #include "ranks/ranks.hpp"
 
+#include <numeric>
+
 #include "lockstep/data/loading/loader.hpp"
 #include "lockstep/engine/optimizer.hpp"
 #include "lockstep/kernels/environment.hpp"
@@ -205,6 +207,28 @@ TEST(Ranks, AllStopAtOneStepIfOneAsks) {
   const Summary summary = train_cnn(Windows(12), world->group(), options).summary;
   EXPECT_TRUE(summary.interrupted);
   EXPECT_EQ(summary.steps, 4);
+}
+
+TEST(Ranks, GetEachSampleAndEachWishHoweverManyStepsShareAnAgreement) {
+  constexpr int64_t kSteps = 3000, kBatch = 12, kSpoilt = 1500 * kBatch + 5;
+  std::vector<float> values(kSteps * kBatch);
+  std::iota(values.begin(), values.end(), 0.F);
+  values[kSpoilt] = kernels::kNaN;
+  const Tensor numbers = Tensor::from(values, {kSteps * kBatch, 1});
+  data::TensorDataset samples(numbers, numbers);
+  data::Loader loader(samples, {.global_batch = kBatch, .shuffle = false}, world->transport(), world->device());
+  std::vector<double> totals(kSteps);
+  std::string saves;
+  for (int64_t index = 0; index < kSteps; ++index) {
+    const data::Step step = loader.step(index, {.save = index == 1001 && world->rank() == 1});
+    ASSERT_EQ(step.non_finite, index == kSpoilt / kBatch ? std::vector{kSpoilt} : std::vector<int64_t>());
+    for (const float value : step.passes.at(0).input.to_vector()) totals[index] += value - index * kBatch;
+    if (step.wishes.save) saves += fmt::format("{};", index);
+  }
+  world->transport().sum(std::span(totals), "a test");
+  for (int64_t index = 0; index < kSteps; ++index) ASSERT_EQ(totals[index], index == kSpoilt / kBatch ? 61 : 66);
+  EXPECT_EQ(std::ranges::count(saves, ';'), 1);
+  for (const std::string& other : world->transport().gather(saves, "a test")) EXPECT_EQ(other, saves);
 }
 
 TEST(Ranks, AllHearOfABadRead) {
