@@ -12,8 +12,9 @@ thread_local const Autocast* current = nullptr;
 
 }  // namespace
 
-Autocast::Autocast(Precision precision, const Tensor& weights)
+Autocast::Autocast(Precision precision, const Tensor& weights, bool tf32_convolutions)
     : precision_(precision),
+      tf32_convolutions_(tf32_convolutions),
       weights_(weights),
       converted_weights_(weights.defined() ? compute::in_layout(weights, {0}, storage_type(precision)) : weights),
       outer_(std::exchange(current, this)) {}
@@ -24,6 +25,12 @@ Precision Autocast::on(Device device) {
   const Precision precision = current != nullptr ? current->precision_ : Precision::kFp32;
   require_precision(device, precision);
   return precision;
+}
+
+Precision Autocast::of_convolutions_on(Device device) {
+  const Precision precision = on(device);
+  const bool may_round = precision == Precision::kFp32 && current != nullptr && current->tf32_convolutions_;
+  return may_round && device.backend().supports(Precision::kTf32) ? Precision::kTf32 : precision;
 }
 
 Tensor Autocast::converted(const Tensor& parameter) {
@@ -40,9 +47,9 @@ Tensor Autocast::converted(const Tensor& parameter) {
 Bookmark Autocast::bookmark() {
   const Autocast none(Precision::kFp32);
   const Autocast& now = none.outer_ != nullptr ? *none.outer_ : none;
-  return [precision = now.precision_, weights = now.weights_,
+  return [precision = now.precision_, tf32 = now.tf32_convolutions_, weights = now.weights_,
           converted = now.converted_weights_](const std::function<void()>& body) {
-    Autocast scope(precision);
+    Autocast scope(precision, {}, tf32);
     scope.weights_ = weights;
     scope.converted_weights_ = converted;
     body();
@@ -51,7 +58,9 @@ Bookmark Autocast::bookmark() {
 
 void require_precision(Device device, Precision precision) {
   if (device.backend().supports(precision)) return;
-  fail("{} cannot compute in {}; use {}", device.backend().description(), name_of(precision),
+  const bool lacks_instructions = !device.is_cuda() && precision == Precision::kBf16;
+  fail("{} cannot compute in {}{}; use {}", device.backend().description(), name_of(precision),
+       lacks_instructions ? ", as it lacks the instructions of AVX512_BF16" : "",
        device.backend().supports(Precision::kFp16) ? "fp32 or fp16" : "fp32");
 }
 

@@ -10,14 +10,16 @@ namespace lockstep {
 class Autocast {
  public:
   /// `weights`, if given, is a flat buffer of parameters that will not change meanwhile. It is converted in one piece,
-  /// which spares a kernel for each parameter.
-  explicit Autocast(Precision precision, const Tensor& weights = {});
+  /// which spares a kernel for each parameter. With `tf32_convolutions`, fp32 means what it does by default in PyTorch:
+  /// convolutions take tf32 on a device that has it.
+  explicit Autocast(Precision precision, const Tensor& weights = {}, bool tf32_convolutions = false);
   Autocast(const Autocast&) = delete;
   Autocast& operator=(const Autocast&) = delete;
   ~Autocast();
 
   /// The precision in force, which is fp32 outside any scope. Throws if `device` lacks it.
   static Precision on(Device device);
+  static Precision of_convolutions_on(Device device);
   /// A dense float32 parameter in the type that the precision stores, and unknown to autograd. It may be undefined.
   static Tensor converted(const Tensor& parameter);
   /// Of the precision in force, and the weights that were converted for it.
@@ -25,6 +27,7 @@ class Autocast {
 
  private:
   Precision precision_;
+  bool tf32_convolutions_;
   Tensor weights_, converted_weights_;
   const Autocast* outer_;
 };

@@ -63,7 +63,7 @@ int64_t output_channels(std::string_view op, bool transposed, const Tensor& x, c
 Tensor convolve(bool transposed, const Tensor& input, const Tensor& weight, const Tensor& bias, const Shape& out_shape,
                 const Window& window, int64_t groups) {
   using enum Convolution::Pass;
-  const Precision precision = Autocast::on(input.device());
+  const Precision precision = Autocast::of_convolutions_on(input.device());
   const DType dtype = storage_type(precision);
   const Dims order = channels_last_order(input.dim());
   const auto run = [=](Convolution::Pass pass, const Tensor& in, const Tensor& w, const Tensor& out, const Tensor& b) {

@@ -13,7 +13,11 @@ void add_world_flags(Flags& flags, WorldOptions& world) {
 void add_execution_flags(Flags& flags, WorldOptions& world, StepperOptions& step) {
   flags.group("Execution");
   add_world_flags(flags, world);
-  flags.choice("--precision", step.precision, {"fp32", "tf32", "bf16", "fp16"}, "The CPU has only fp32");
+  using enum Precision;
+  step.tf32_convolutions = step.precision == kFp32;
+  flags.choice("--precision", step.precision, step.tf32_convolutions, {"auto", "fp32", "tf32", "bf16", "fp16"},
+               {{kFp32, true}, {kFp32, false}, {kTf32, false}, {kBf16, false}, {kFp16, false}},
+               "auto is fp32, but for convolutions in tf32 on a GPU, as in PyTorch");
   flags.number("--bucket-mb", step.parallel.reducer.bucket_mb, {}, "The size of a bucket of gradients");
   flags.toggle("--fp16-allreduce", step.parallel.reducer.fp16, true, "Send gradients in half the bytes");
   flags.toggle("--no-graph", step.graph, false, "Launch each kernel by itself on a GPU");

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <limits>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "lockstep/train/output/config.hpp"
@@ -71,6 +73,17 @@ class Flags {
     add_choice(
         name, words, [&value] { return static_cast<std::size_t>(value); }, choose, help);
     track(value);
+  }
+  /// For words that each set two variables, to the pair of values in the same place. Those start as one of the pairs.
+  template <class A, class B>
+  void choice(const std::string& name, A& first, B& second, const std::vector<std::string>& words,
+              const std::vector<std::pair<A, B>>& values, const std::string& help) {
+    add_choice(
+        name, words,
+        [&, values] { return std::find(values.begin(), values.end(), std::pair(first, second)) - values.begin(); },
+        [&, values](std::size_t index) { std::tie(first, second) = values[index]; }, help);
+    track(first);
+    track(second);
   }
   /// Lets a flag, which it adds if there is none, name a file with this extension instead. `file` is then not empty.
   void or_file(const std::string& name, const std::string& extension, std::string& file, const std::string& help);

@@ -7,7 +7,7 @@ namespace lockstep {
 
 std::optional<Evaluation> Evaluator::run(const Task& task, int64_t round, Console& console) {
   const NoGrad no_grad;
-  const Autocast autocast(options_.step.precision);
+  const Autocast autocast(options_.step.precision, {}, options_.step.tf32_convolutions);
   task.model.eval();
   std::optional<PictureCollector> collected;
   if (task.picture != nullptr && !options_.out.empty()) collected.emplace(*task.picture, samples_);

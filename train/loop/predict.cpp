@@ -64,7 +64,7 @@ void predict_batches(const Prediction& job, Group& group, const TrainOptions& op
   group.broadcast(job.model.state_dict());
   job.model.eval();
   const NoGrad no_grad;
-  const Autocast autocast(options.step.precision);
+  const Autocast autocast(options.step.precision, {}, options.step.tf32_convolutions);
 
   Console console(group.rank() == 0 && !options.quiet);
   const auto inputs = data::without_targets({std::shared_ptr<void>(), &job.samples});

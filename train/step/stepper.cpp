@@ -48,6 +48,7 @@ Stepper::Stepper(nn::Module& model, Objective objective, const std::shared_ptr<G
     : model_(model),
       objective_(std::move(objective)),
       precision_(options.precision),
+      tf32_convolutions_(options.tf32_convolutions),
       parallel_(frozen(model, options), group, options.parallel),
       optimizer_(make_optimizer(model, options)),
       group_(group) {
@@ -86,7 +87,7 @@ void Stepper::replay(const data::Step& step) {
 void Stepper::run_eagerly(const data::Step& step) {
   const Tensor& weights = model_.parameters()->values();
   kernels::Stream* stream = &weights.backend().compute_stream();
-  const Autocast autocast(precision_, weights);
+  const Autocast autocast(precision_, weights, tf32_convolutions_);
   for (const data::Batch& batch : step.passes) {
     // Sizes that vary would be timed afresh at every step.
     if (!batch.structure.empty()) weights.backend().set_autotune(false);

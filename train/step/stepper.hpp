@@ -33,6 +33,8 @@ struct StepperOptions {
   std::vector<std::string> no_decay;
   /// The decay of a moving average of the weights.
   std::optional<double> ema;
+  /// See Autocast. It is `--precision auto`, the programs' default.
+  bool tf32_convolutions = false;
 };
 
 /// Takes training steps: forward, backward, the sum over the ranks, and the update.
@@ -63,6 +65,7 @@ class Stepper {
   nn::Module& model_;
   Objective objective_;
   Precision precision_;
+  bool tf32_convolutions_;
   DataParallel parallel_;
   std::unique_ptr<optim::Optimizer> optimizer_;
   std::optional<StepGraph> graph_;
