@@ -1,9 +1,12 @@
+#include <algorithm>
 #include <map>
 #include <tuple>
 
 #include "lockstep/kernels/cpu/backend.hpp"
+#include "lockstep/kernels/cpu/blocks.hpp"
 #include "lockstep/kernels/cpu/direct_convolution.hpp"
 #include "lockstep/kernels/cpu/onednn.hpp"
+#include "lockstep/kernels/cpu/patch_convolution.hpp"
 #include "lockstep/kernels/cpu/signal_shield.hpp"
 #include "lockstep/kernels/cpu/widening.hpp"
 #include "lockstep/kernels/device.hpp"
@@ -42,6 +45,11 @@ bool overruns(const Convolution& problem, std::string_view implementation) {
          problem.in_channels / problem.groups % 16 != 0 && problem.window.volume(&WindowAxis::stride) > 1;
 }
 
+/// This one of oneDNN 3.13 takes a depthwise convolution a channel at a time, and is fifty times slower than the next.
+bool crawls(const Convolution& problem, std::string_view implementation) {
+  return implementation.starts_with("brgconv_strided") && problem.groups == problem.in_channels && problem.groups > 1;
+}
+
 /// One pass of one convolution. Activations are used where they lie; weights are reordered to or from the blocked
 /// layout that the primitive prefers.
 class Plan {
@@ -60,7 +68,9 @@ class Plan {
     for (auto& gap : gaps) --gap;  // oneDNN counts the elements between taps.
 
     constexpr auto kDirect = dnnl::algorithm::convolution_direct;
-    const auto is_sound = [&](std::string_view implementation) { return !overruns(problem, implementation); };
+    const auto is_sound = [&](std::string_view implementation) {
+      return !overruns(problem, implementation) && !crawls(problem, implementation);
+    };
     const auto forward = describe<dnnl::convolution_forward>(
         std::tuple(dnnl::prop_kind::forward_training, kDirect, x_, weights(problem, type, true), bias_, y_, strides,
                    gaps, padding, padding),
@@ -136,11 +146,37 @@ void add_to_rows(Elements x, int64_t rows, int64_t channels, Elements bias) {
   });
 }
 
+/// oneDNN has only slow, general code for the input's gradient of some dilated convolutions in fp32. Without a stride,
+/// that gradient is also a forward pass, with the kernel mirrored and the channels swapped.
+bool is_better_mirrored(const Convolution& problem) {
+  const auto overhangs = [](const WindowAxis& axis) { return axis.padding > axis.dilation * (axis.kernel - 1); };
+  return problem.pass == Pass::kInputGradient && problem.precision == Precision::kFp32 && problem.groups == 1 &&
+         problem.window.volume(&WindowAxis::dilation) > 1 && problem.window.volume(&WindowAxis::stride) == 1 &&
+         std::ranges::none_of(problem.window.axes, overhangs);
+}
+
+void convolve_mirrored(const Convolution& problem, const ConvolutionArrays& arrays, Backend& backend) {
+  Convolution mirrored{Pass::kForward,      problem.batch,  problem.out_channels,
+                       problem.in_channels, problem.window, problem.precision};
+  for (WindowAxis& axis : mirrored.window.axes) {
+    std::swap(axis.input, axis.output);
+    axis.padding = axis.dilation * (axis.kernel - 1) - axis.padding;
+  }
+  const int64_t taps = problem.window.volume(&WindowAxis::kernel), in = problem.in_channels, out = problem.out_channels;
+  const Buffer buffer = backend.allocator().allocate(taps * in * out * int64_t{sizeof(float)});
+  const Elements w{buffer.get()};
+  parallel_for(taps, [&](int64_t tap) {
+    copy_block({arrays.w + (taps - 1 - tap) * in, 1, taps * in}, {w + tap * out, taps * out, 1}, {in, out});
+  });
+  backend.convolve(mirrored, {arrays.y, w, arrays.bias, arrays.x});
+}
+
 }  // namespace
 
 void CpuBackend::convolve(const Convolution& problem, const ConvolutionArrays& arrays) {
   if (problem.is_pointwise()) return convolve_by_product(problem, arrays, problem.in_channels);
-  if (convolve_directly(problem, arrays, allocator_)) return;
+  if (convolve_by_patches(problem, arrays, *this) || convolve_directly(problem, arrays, allocator_)) return;
+  if (is_better_mirrored(problem)) return convolve_mirrored(problem, arrays, *this);
   // A primitive is made for a number of threads.
   thread_local std::map<std::tuple<Convolution, bool, int>, Plan> plans;
   try {

@@ -1,41 +1,11 @@
-#include <cstring>
 #include <vector>
 
 #include "lockstep/kernels/cpu/backend.hpp"
+#include "lockstep/kernels/cpu/dropout_factors.hpp"
 #include "lockstep/kernels/cpu/widening.hpp"
 
 namespace lockstep::kernels::cpu {
 namespace {
-
-/// Writes the dropout factors of elements [first, first + length) of one sample.
-void draw_factors(DropoutMask mask, int64_t sample, int64_t first, int64_t length, float* factors) {
-  constexpr int64_t kDraws = DropoutMask::kDraws;
-  constexpr int kMostGroups = 64;
-  const DropoutMask::Stream stream = mask.stream(sample);
-  while (length > 0) {
-    const auto first_group = static_cast<uint32_t>(first / kDraws);
-    const int64_t skipped = first % kDraws;
-    const int64_t taken = std::min(length, kMostGroups * kDraws - skipped);
-    const auto groups = static_cast<int>(ceil_div(skipped + taken, kDraws));
-
-    alignas(64) uint32_t words[4 * kMostGroups];
-    for (int group = 0; group < groups; ++group) {
-      const PhiloxBlock block = stream.draws(first_group + group);
-      words[4 * group] = block.a;
-      words[4 * group + 1] = block.b;
-      words[4 * group + 2] = block.c;
-      words[4 * group + 3] = block.d;
-    }
-    static_assert(std::endian::native == std::endian::little);
-    alignas(64) uint16_t draws[kDraws * kMostGroups];
-    std::memcpy(draws, words, sizeof draws);
-#pragma omp simd
-    for (int64_t i = 0; i < taken; ++i) factors[i] = mask.factor(draws[skipped + i]);
-    first += taken;
-    factors += taken;
-    length -= taken;
-  }
-}
 
 /// What the loops read for one tile. Parts that the problem lacks are neutral, so that one loop serves every case.
 struct Tile {
@@ -59,7 +29,7 @@ class Tiles : public Tiling {
     const Lanes keep(width(), 1);
     const Window32 x(problem_.x, width()), residual(problem_.residual, width());
     for_each_tile(task, [&](int64_t offset, int64_t length) {
-      if (problem_.dropout) draw_mask(offset, length, keep.data());
+      if (problem_.dropout) draw_factors(problem_.dropout, offset, length, keep.data());
       body(Tile{x.read(offset, length), mean_.data(), scale_.data(), shift_.data(),
                 or_zeros(residual.read(offset, length)), keep.data()},
            offset, length);
@@ -72,16 +42,6 @@ class Tiles : public Tiling {
   Lanes norm_row(NormRow row) const {
     const float* values = problem_.norm_row(row);
     return repeat([&](int64_t c) { return values != nullptr ? values[c] : problem_.absent(row); });
-  }
-
-  void draw_mask(int64_t offset, int64_t length, float* keep) const {
-    const DropoutMask& mask = problem_.dropout;
-    for (int64_t done = 0; done < length;) {
-      const auto [sample, first] = divide(offset + done, mask.sample_size);
-      const int64_t taken = std::min(length - done, mask.sample_size - first);
-      draw_factors(mask, sample, first, taken, keep + done);
-      done += taken;
-    }
   }
 
   const Fused& problem_;
