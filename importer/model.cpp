@@ -126,7 +126,8 @@ Tensors Model::forward_many(const Tensors& inputs) {
 Tensor Model::loss(const Tensors& outputs, const Tensors& targets) {
   if (!parts_->loss) fail("the model {} has no loss", title());
   // A data set without targets has an empty one in their place.
-  std::vector<Tensor> arguments = parts_->targets.empty() ? std::vector<Tensor>() : admitted(targets.all(), parts_->targets);
+  std::vector<Tensor> arguments =
+      parts_->targets.empty() ? std::vector<Tensor>() : admitted(targets.all(), parts_->targets);
   // As under PyTorch's autocast, a loss is computed in float32.
   for (const Tensor& output : outputs) {
     arguments.insert(arguments.end() - std::ssize(parts_->targets),

@@ -145,6 +145,26 @@ void join_selections(Program& program) {
   }
 }
 
+/// A rectifier keeps the order of values, so it can follow a maximum, where there are fewer of them.
+void pool_before_rectifying(Program& program) {
+  const std::vector<int> uses = program.count_uses();
+  std::map<Id, Node*> rectifiers;
+  for (Node& node : program.nodes) {
+    const bool leaks = node.name == "leaky_relu" && node["negative_slope"].is_number();
+    if (node.name == "relu" || (leaks && node["negative_slope"].real() >= 0)) rectifiers[node.outputs.at(0)] = &node;
+    if (!node.name.starts_with("max_pool") || node.outputs.size() != 1 || node.inputs().size() != 1) continue;
+    const auto found = rectifiers.find(node.inputs()[0]);
+    if (found == rectifiers.end() || uses[found->first] != 1 || found->second->has_gradient != node.has_gradient)
+      continue;
+    Node& rectifier = *found->second;
+    const Id pooled = program.add_value(program.values[node.outputs[0]]);
+    node.set("self", rectifier["self"]);
+    rectifier.set("self", Reference{pooled});
+    rectifier.outputs = std::exchange(node.outputs, {pooled});
+    std::swap(node, rectifier);
+  }
+}
+
 /// A dropout takes its input as it probably lies, which spares a copy.
 void choose_layouts(Program& program) {
   std::vector<bool> channels_last(program.values.size());
@@ -165,6 +185,7 @@ void fuse(Program& program) {
   Fuser fuser(program);
   for (Node& node : program.nodes) fuser.fuse_from(&node);
   join_selections(program);
+  pool_before_rectifying(program);
   remove_dead_nodes(program);
   choose_layouts(program);
 }

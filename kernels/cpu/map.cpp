@@ -21,7 +21,8 @@ struct DenseLoop {
 
 template <class F>
 void run_dense(const void* function, float* out, const Inputs& inputs, int length) {
-  vectorised([=, f = *static_cast<const F*>(function)] {
+  vectorised([=] {
+    const F f = *static_cast<const F*>(function);  // In the closure, a setting that only one branch reads stays scalar.
 #pragma omp simd
     for (int i = 0; i < length; ++i) out[i] = evaluate(f, inputs, i);
   });

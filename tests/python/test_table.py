@@ -123,6 +123,9 @@ WRITES = {
 
 LAYERS = {
     "pools": lambda x: F.max_pool2d(x, 3, 2, 1, ceil_mode=True) + F.avg_pool2d(x, 3, 2, 1, True, False),
+    "rectified_pools": lambda x: F.max_pool2d(x.relu(), 3, 2, 1) + F.max_pool2d(F.leaky_relu(x, 0.2), 2),
+    "pool_of_a_falling_rectifier": lambda x: F.max_pool2d(F.leaky_relu(x, -2.0), 2),
+    "pool_of_a_shared_rectifier": lambda x: F.max_pool2d(y := x.relu(), 3, 1, 1) + y,
     "adaptive": lambda x: F.adaptive_max_pool2d(x, (3, 4)) + F.adaptive_avg_pool2d(x, (3, 4)),
     "resized": lambda x: sum(F.interpolate(x, (5, 9), mode=m) for m in ("nearest", "nearest-exact", "bicubic", "area")),
     "padded": lambda x: sum(F.pad(x, (1, 2, 0, 1), mode) for mode in ("constant", "reflect", "replicate", "circular")),

@@ -1,6 +1,9 @@
+#include "lockstep/engine/autocast.hpp"
 #include "lockstep/engine/autograd.hpp"
 #include "lockstep/engine/layout.hpp"
+#include "lockstep/engine/ops.hpp"
 #include "lockstep/engine/random.hpp"
+#include "lockstep/kernels/backend.hpp"
 #include "lockstep/layers/linear.hpp"
 #include "lockstep/layers/pooling.hpp"
 #include "lockstep/layers/resizing.hpp"
@@ -129,6 +132,38 @@ TEST(WindowLayers, RefuseWhatDoesNotFit) {
   EXPECT_TRUE(fails_with([&] { pad(x, {-3, -3}); }, {"pad", "(2, 6, 5)"}));
   EXPECT_TRUE(fails_with([&] { pad(x, {5, 0}, PadMode::kReflect); }, {"pad", "too short"}));
   EXPECT_TRUE(fails_with([&] { pad(x, {-1, 5}, PadMode::kCircular); }, {"pad", "too short"}));
+}
+
+TEST(Convolution, InBf16OnTheCpuFollowsFp32OverManyPositions) {
+  if (!Device::cpu().backend().supports(Precision::kBf16)) GTEST_SKIP() << "this processor has no bf16";
+  Generator random(1);
+  const auto rounded = [&](const Shape& shape) {
+    return cast(cast(random_uniform(shape, -1, 1, random), DType::kBFloat16), DType::kFloat32);
+  };
+  for (const auto& [input, weight] :
+       {std::pair<Shape, Shape>{{37, 3, 30, 31}, {16, 3, 5, 3}}, {{90, 20, 5, 6, 7}, {8, 20, 3, 3, 3}}}) {
+    const Tensor x = rounded(input), start = rounded(weight),
+                 dy = rounded(convolution(x, start, {}, {.padding = 1}).shape());
+    const auto results = [&](Precision precision) {
+      const Autocast autocast(precision);
+      const Tensor w = start.clone().set_requires_grad(), y = convolution(x, w, {}, {.padding = 1});
+      autograd::BackwardPass(y).run(cast(dy, y.dtype()));
+      return std::pair<StateDict, StateDict>({{"y", cast(y.detach(), DType::kFloat32)}}, {{"dw", w.grad()}});
+    };
+    const auto exact = results(Precision::kFp32), narrow = results(Precision::kBf16);
+    EXPECT_TRUE(close(narrow.first, exact.first, 0x1p-8));
+    EXPECT_TRUE(close(narrow.second, exact.second, 1e-4));  // Its factors are exact, and it is summed in fp32.
+  }
+}
+
+LOCKSTEP_ON_EACH_DEVICE(UsualPrecision);
+
+TEST_P(UsualPrecision, RoundsOnlyConvolutionsAndOnlyOnAGpu) {
+  const Autocast usual(Precision::kFp32, {}, /*tf32_convolutions=*/true);
+  EXPECT_EQ(Autocast::on(device()), Precision::kFp32);
+  EXPECT_EQ(Autocast::of_convolutions_on(device()) == Precision::kTf32, device().backend().supports(Precision::kTf32));
+  const Autocast exact(Precision::kFp32);
+  EXPECT_EQ(Autocast::of_convolutions_on(device()), Precision::kFp32);
 }
 
 }  // namespace
