@@ -20,8 +20,8 @@ from .masks import without_vmap
 from .models import arguments, copy_on_cpu, outputs_of, tensors_in
 
 REMEDY = (
-    "forward must take any number of samples, and may not branch on a tensor's values: use torch.where. "
-    "BatchNorm needs a momentum."
+    "forward must take any number of samples: write x.shape[0], since len(x) fixes that number. "
+    "It may not branch on a tensor's values: use torch.where. BatchNorm needs a momentum."
 )
 
 
