@@ -6,7 +6,7 @@ namespace {
 LOCKSTEP_ON_EACH_EXAMPLE_MODEL();
 
 Words on(const std::string& device, const std::string& name) {
-  return {"env", "CUDASIM_DEVICES=3", program_folder() / ("sim_" + name), "--device", device};
+  return {"env", "CUDASIM_DEVICES=3", program_folder() / ("sim_" + name), "--device", device, "--precision=fp32"};
 }
 
 TEST_P(ExampleModels, MatchPyTorchFromAGraphOnOneGpuAndOnThree) {
