@@ -50,7 +50,7 @@ class AracenaMlp(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         rates = self.head(self.model(x.transpose(1, 2).flatten(0, 1)))
-        return rates.unflatten(0, (len(x), -1)).transpose(1, 2)
+        return rates.unflatten(0, (x.shape[0], -1)).transpose(1, 2)
 
 
 def aracena_mlp() -> Workload:
