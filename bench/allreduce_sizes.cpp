@@ -43,7 +43,7 @@ int main(int argc, char** argv) {
     return 1;
   }
   for (const DType dtype : {DType::kFloat32, DType::kFloat16}) {
-    benchmark::RegisterBenchmark(name_of(dtype).data(), measure, &world, dtype)
+    benchmark::RegisterBenchmark(std::string(name_of(dtype)).c_str(), measure, &world, dtype)
         ->RangeMultiplier(8)
         ->Range(256, 64 << 20)
         ->UseManualTime()

@@ -47,7 +47,7 @@ int main(int argc, char** argv) {
   images::write_cifar_example(folder / "cifar");
   images::write_photo_example(folder / "photos");
 
-  const auto add = [](const char* name, auto function, auto... arguments) {
+  const auto add = [](const char* name, auto function, const auto&... arguments) {
     benchmark::RegisterBenchmark(name, function, arguments...)->UseRealTime()->Unit(benchmark::kMicrosecond);
   };
   add("tracks/cached", tracks, folder, int64_t{1} << 30);

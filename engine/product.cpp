@@ -32,7 +32,7 @@ struct Batches {
   Tensor usable(const Tensor& x) const {
     if (layout_of(x)) return x;
     const Shape full = shape.joined({x.size(-2), x.size(-1)});
-    const Tensor dense = in_layout(x, Dims::iota(x.dim()), x.dtype());
+    Tensor dense = in_layout(x, Dims::iota(x.dim()), x.dtype());
     if (layout_of(dense)) return dense;
     return in_layout(x.view(full, broadcast_strides("matmul", x.shape(), x.strides(), full)), Dims::iota(full.size()),
                      x.dtype());

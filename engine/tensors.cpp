@@ -29,6 +29,7 @@ const Tensor& Tensors::operator[](std::string_view name) const {
 
 std::string Tensors::str() const {
   std::vector<std::string> each;
+  each.reserve(size());
   for (size_t i = 0; i < size(); ++i) {
     each.push_back(names_[i] + (names_[i].empty() ? "" : " ") +
                    (tensors_[i].defined() ? tensors_[i].shape().str() : "undefined"));

@@ -1,9 +1,9 @@
 target_sources(lockstep_host PRIVATE
   allocator.cpp breakdown.cpp device.cpp dims.cpp iteration.cpp memory_advice.cpp waiting.cpp
   cpu/arena.cpp cpu/backend.cpp cpu/blocks.cpp cpu/cells.cpp cpu/convolution.cpp cpu/cross_entropy.cpp
-  cpu/direct_convolution.cpp cpu/dropout_factors.cpp cpu/patch_convolution.cpp cpu/fused.cpp cpu/group_norm.cpp cpu/map.cpp cpu/matmul.cpp cpu/moments.cpp
-  cpu/neighbours.cpp cpu/pool.cpp cpu/reduce.cpp cpu/resample.cpp cpu/row_job.cpp cpu/rows.cpp cpu/signal_shield.cpp
-  cpu/sweep.cpp cpu/update.cpp cpu/widening.cpp)
+  cpu/direct_convolution.cpp cpu/dropout_factors.cpp cpu/fused.cpp cpu/group_norm.cpp cpu/map.cpp cpu/matmul.cpp
+  cpu/moments.cpp cpu/neighbours.cpp cpu/patch_convolution.cpp cpu/pool.cpp cpu/reduce.cpp cpu/resample.cpp
+  cpu/row_job.cpp cpu/rows.cpp cpu/signal_shield.cpp cpu/sweep.cpp cpu/update.cpp cpu/widening.cpp)
 
 # Replicas must stay bit-identical even if only some of their nodes have fused multiply-add.
 set_source_files_properties(cpu/reduce.cpp cpu/update.cpp TARGET_DIRECTORY lockstep_host

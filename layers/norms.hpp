@@ -27,7 +27,7 @@ struct LayerNormOptions {
 class LayerNorm : public SampleNorm {
  public:
   explicit LayerNorm(int64_t size, const LayerNormOptions& options = {}) : LayerNorm(Shape{size}, options) {}
-  explicit LayerNorm(std::initializer_list<int64_t> normalized, const LayerNormOptions& options = {})
+  LayerNorm(std::initializer_list<int64_t> normalized, const LayerNormOptions& options = {})
       : LayerNorm(Shape(normalized), options) {}
   explicit LayerNorm(const Shape& normalized, const LayerNormOptions& options = {})
       : SampleNorm(normalized, options.eps, options.elementwise_affine, options.elementwise_affine && options.bias) {}
@@ -42,7 +42,7 @@ struct RMSNormOptions {
 class RMSNorm : public SampleNorm {
  public:
   explicit RMSNorm(int64_t size, const RMSNormOptions& options = {}) : RMSNorm(Shape{size}, options) {}
-  explicit RMSNorm(std::initializer_list<int64_t> normalized, const RMSNormOptions& options = {})
+  RMSNorm(std::initializer_list<int64_t> normalized, const RMSNormOptions& options = {})
       : RMSNorm(Shape(normalized), options) {}
   explicit RMSNorm(const Shape& normalized, const RMSNormOptions& options = {})
       : SampleNorm(normalized, options.eps, options.elementwise_affine, false) {}

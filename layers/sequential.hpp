@@ -18,7 +18,7 @@ class Sequential : public Module {
 
   /// Takes a module, or a shared_ptr to one.
   template <class Layer>
-  void append(Layer layer) {
+  void append(Layer layer) {  // NOLINT(performance-unnecessary-value-param): a module is moved.
     schedule(add(std::to_string(size_++), std::move(layer)));
   }
 

@@ -116,7 +116,8 @@ void Watchdog::run(const std::stop_token& stop) {
       break;
     }
     // SIGUSR1 only warns. The others must end a rank whose fellows never come.
-    if (stop_signal() != 0 && stop_signal() != SIGUSR1 && (since_signal += kNap) > kStartAfterSignal) {
+    if (stop_signal() != 0 && stop_signal() != SIGUSR1) since_signal += kNap;
+    if (since_signal > kStartAfterSignal) {
       verdict = {Verdict::Kind::kFrozen, "stopped by a signal before all ranks had started", true};
       break;
     }

@@ -113,6 +113,7 @@ void TrackFile::read(std::span<const int64_t> wanted, float* out) const {
   std::vector<float> values(wanted.size() * bins_ * distinct_tracks_.size());
   samples_->read(wanted, values.data());
   std::vector<int64_t> places;
+  places.reserve(tracks_.size());
   for (const int64_t track : tracks_) {
     places.push_back(std::ranges::lower_bound(distinct_tracks_, track) - distinct_tracks_.begin());
   }

@@ -22,6 +22,8 @@ class Panels {
   /// Of a sample.
   const Shape& shape() const { return shape_; }
   int64_t count() const { return grid_.product(); }
+  /// Of the largest panel.
+  int64_t most_values() const { return most_values_; }
   Panel operator[](int64_t index) const;
   /// Its indices in the array.
   Selection select(const Panel& panel) const;
@@ -39,7 +41,7 @@ class Panels {
   /// On each axis, where panels start among its indices, and where the last one ends.
   Selection cuts_;
   Shape shape_, grid_;
-  int64_t most_values_ = 1;  ///< Of the largest panel.
+  int64_t most_values_ = 1;
 };
 
 }  // namespace lockstep::data

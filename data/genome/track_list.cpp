@@ -1,4 +1,5 @@
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/classification.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -24,6 +25,7 @@ class TargetTable {
     const auto header = std::ranges::find_if(rows_, has_file);
     if (header == rows_.end()) fail("{} is neither a bigWig file nor a table with a column named file", file.string());
     header_ = *header;
+    for (Cell& name : header_) std::ranges::replace_if(name.text, boost::is_any_of(" .-"), '_');
     rows_.erase(rows_.begin(), header + 1);
     if (rows_.empty()) fail("{} has no tracks", file.string());
     for (const Cell& name : header_) {

@@ -57,8 +57,9 @@ fs::path find_source(const fs::path& file, const fs::path& source) {
 std::string with_block(std::string_view pattern, int64_t block) {
   std::string name;
   for (size_t i = 0; i < pattern.size(); ++i) {
-    const bool is_number = pattern[i] == '%' && i + 1 < pattern.size() && pattern[++i] == 'b';
-    name += is_number ? std::to_string(block) : std::string(1, pattern[i]);
+    const bool is_escape = pattern[i] == '%' && i + 1 < pattern.size();
+    if (is_escape) ++i;
+    name += is_escape && pattern[i] == 'b' ? std::to_string(block) : std::string(1, pattern[i]);
   }
   return name;
 }

@@ -79,6 +79,7 @@ class Opener {
 
   void open_photos() {
     std::vector<const Album*> albums;
+    albums.reserve(parts_.size());
     for (const Opened& each : parts_) albums.push_back(&*each.album);
     const Survey survey(albums, *workers_, *cache_);
     if (albums.size() > 1) warn_of_copies(*albums[0], *albums[1], *cache_);

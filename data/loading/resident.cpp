@@ -72,6 +72,7 @@ void Resident::expand(Step& step, int64_t most_rows) {
   for (size_t pass = 0; pass < step.passes.size(); ++pass) {
     Batch& batch = step.passes[pass];
     std::vector<Tensor> taken;
+    taken.reserve(all_.tensors.size());
     for (size_t i = 0; i < all_.tensors.size(); ++i)
       taken.push_back(take(all_.tensors[i], batch.target, passes_[pass].tensors[i]));
     batch.set_fields(real_, taken);

@@ -43,7 +43,7 @@ class StepReader {
                   std::span<double> weights);
   std::vector<Tensor> read_structure(const Tensor& pass, const Tensor& inputs);
   /// From the weights of all ranks' samples.
-  void weigh(Step& step, std::span<const int64_t> samples, std::span<const double> weights) const;
+  void weigh(Step& result, std::span<const int64_t> samples, std::span<const double> weights) const;
 
   Dataset& dataset_;
   std::shared_ptr<const Fields> fields_;

@@ -29,10 +29,11 @@ struct Slices {
 class Value {
  public:
   Value() = default;
+  // NOLINTBEGIN(google-explicit-constructor)
   template <class T>
-  requires(!std::same_as<T, Value> && !std::same_as<T, std::vector<Tensor>>) Value(T held)
-      : held_(std::move(held)) {}             // NOLINT(google-explicit-constructor)
-  Value(const std::vector<Tensor>& tensors);  // NOLINT(google-explicit-constructor)
+  requires(!std::same_as<T, Value> && !std::same_as<T, std::vector<Tensor>>) Value(T held) : held_(std::move(held)) {}
+  Value(const std::vector<Tensor>& tensors);
+  // NOLINTEND(google-explicit-constructor)
 
   /// Null if it holds something else.
   template <class T>

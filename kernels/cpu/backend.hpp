@@ -32,7 +32,7 @@ class CpuBackend final : public Backend {
   void matmul(const Matmul& problem, Elements a, Elements b, Elements bias, Elements out) override;
   void convolve(const Convolution& problem, const ConvolutionArrays& arrays) override;
   void pool(const Pooling& problem) override;
-  void resample(const Resampling& problem) override;
+  void resample(const Resampling& given) override;
   void cross_entropy(const CrossEntropy& problem) override;
   void update(const Update& problem) override;
   void nearest(const Nearest& problem) override;
@@ -42,7 +42,7 @@ class CpuBackend final : public Backend {
   void fused_forward(const Fused& problem, Elements y) override;
   void fused_backward(const Fused& problem, Terms dy, Elements dz, NormSums sums) override;
   void norm_backward(const Fused& problem, Elements dy, NormSums sums, Elements dx) override;
-  void along_rows(const RowPass& problem) override;
+  void along_rows(const RowPass& given) override;
   void group_norm(const GroupNorm& problem) override;
   void for_each_cell(const CellJob& problem) override;
 

@@ -28,6 +28,7 @@ Dgcnn::Dgcnn(int64_t outputs, const DgcnnOptions& options) {
 
 Tensor Dgcnn::forward(const Tensor& x) {
   std::vector<Tensor> stages;
+  stages.reserve(edge_layers_.size());
   for (nn::EdgeConv* layer : edge_layers_) stages.push_back(layer->forward(stages.empty() ? x : stages.back()));
   const Tensor points = embedding_->forward(concat(stages, 1));
   const Tensor peak = amax(points, {2}), average = mean(points, {2});

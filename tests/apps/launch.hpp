@@ -27,6 +27,7 @@ inline Launched launch(const TemporaryFolder& folder, int ranks, const std::vect
   std::string command = fmt::format("cd {} && timeout 120", quoted(folder.path()));
   if (ranks > 0) command += fmt::format(" mpirun --oversubscribe -np {}", ranks);
   for (const std::string& word : words) command += " " + quoted(word);
+  // NOLINTNEXTLINE(bugprone-command-processor): the words are quoted.
   const int status = std::system((command + " </dev/null >stdout 2>stderr").c_str());
   return {WEXITSTATUS(status), read_file(folder / "stdout"), read_file(folder / "stderr")};
 }

@@ -98,8 +98,10 @@ TEST_F(Limits, ThousandsOfClassesAreScoredAndMoreAreRefused) {
   const std::string matrix = text("run/confmatrix.csv");
   EXPECT_EQ(std::ranges::count(matrix, '\n'), 3000);
   EXPECT_EQ(std::ranges::count(matrix, ','), 3000 * 2999);
-  int total = 0;
-  for (const char* cell = matrix.c_str(); *cell != 0; cell = std::strpbrk(cell, ",\n") + 1) total += std::atoi(cell);
+  int64_t total = 0;
+  for (const char* cell = matrix.c_str(); *cell != 0; cell = std::strpbrk(cell, ",\n") + 1) {
+    total += std::strtol(cell, nullptr, 10);
+  }
   EXPECT_EQ(total, summary("run")["test_samples"]);
 
   write_voxels(16385);

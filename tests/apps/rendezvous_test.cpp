@@ -71,7 +71,7 @@ TEST_F(Rendezvous, NamesTheRanksThatNeverCome) {
 
 TEST_F(Rendezvous, RefusesTwoProcessesOfOneRank) {
   const Words brief = {"--timeout", "5"};
-  const auto one = start(task(7, 1, 3), brief), another = start(task(7, 1, 3), brief);
+  [[maybe_unused]] const auto one = start(task(7, 1, 3), brief), another = start(task(7, 1, 3), brief);
   expect_one_error(start(task(7, 0, 3), brief).get(), {"two processes are rank 1"});
 }
 

@@ -159,6 +159,7 @@ ncclResult_t ncclCommInitRank(ncclComm_t* comm, int size, ncclUniqueId id, int r
   Rendezvous at{};
   std::memcpy(&at, id.internal, sizeof at);
   if (at.tag == 0) return ncclInvalidArgument;
+  // NOLINTNEXTLINE(modernize-make-unique): under Clang 14, that cannot make an aggregate.
   std::unique_ptr<ncclComm> made(new ncclComm{meet(at, size, rank), rank, size});
   if (const ncclResult_t result = connect(*made); result != ncclSuccess) return result;
   made->progress = std::jthread([](const std::stop_token& stop) {

@@ -100,7 +100,7 @@ void run_until_done(const Tasks& tasks) {
   const DeviceAccess access;
   for (const void* last_stream = nullptr; !all_done(tasks);) {
     const auto next = choose_next(last_stream);
-    const std::shared_ptr<Task> task = *next;
+    const std::shared_ptr<Task> task = *next;  // NOLINT(performance-unnecessary-copy-initialization): it is erased.
     pending.erase(next);
     last_stream = task->stream;
     replaying = task->replayed;

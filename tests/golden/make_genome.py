@@ -53,7 +53,9 @@ def write_files(random):
     genome = {name: "".join(random.choice(list("ACGT"), length)) for name, length in LENGTHS.items()}
     genome["chr1"] = genome["chr1"][:20].lower() + "NNRY" + genome["chr1"][24:]
     plain = FOLDER / "genome.fa"
-    lines = [line for name, x in genome.items() for line in [f">{name}", *(x[i : i + 50] for i in range(0, len(x), 50))]]
+    lines = [
+        line for name, x in genome.items() for line in [f">{name}", *(x[i : i + 50] for i in range(0, len(x), 50))]
+    ]
     plain.write_text("\n".join(lines) + "\n")
     pysam.tabix_compress(str(plain), f"{plain}.gz", force=True)
     pysam.faidx(f"{plain}.gz")

@@ -9,7 +9,6 @@ namespace {
 
 namespace ref = reference;
 namespace fn = kernels::fn;
-using ref::Array;
 using ref::Real;
 using Table = std::vector<OpCase>;
 using Op = std::function<Tensor(const Tensor&)>;

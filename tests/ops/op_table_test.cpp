@@ -30,6 +30,7 @@ const std::vector<OpCase>& op_cases() {
   return table;
 }
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): GoogleTest looks for it in the namespace of OpCase.
 void PrintTo(const OpCase& each, std::ostream* out) { *out << each.name; }
 
 namespace {

@@ -146,7 +146,7 @@ TEST_F(GenomeFiles, ATableOfTargetsHasTwoConventions) {
   EXPECT_TRUE(close(bins(table, {.convention = genome::Convention::kBorzoi}, {"1", 0, 6}, 3),
                     {2 * std::pow(1.5, 0.75), 2 * (4 + std::sqrt(std::pow(24, 0.75) - 4)), 18}, 1e-6));
   const auto tracks =
-      genome::list_tracks(write("pairs.txt", "\tfile\tstrand_pair\n7\ta.bw\t9\n8\tb.bw\t8\n9\tc.bw\t7\n"), {});
+      genome::list_tracks(write("pairs.txt", "\tFile\tStrand Pair\n7\ta.bw\t9\n8\tb.bw\t8\n9\tc.bw\t7\n"), {});
   EXPECT_EQ((std::vector{tracks[0].partner, tracks[1].partner, tracks[2].partner}), (std::vector<size_t>{2, 1, 0}));
   EXPECT_TRUE(
       fails_with([&] { genome::list_tracks(write("b.txt", "file\tsum_stat\na.bw\tmode\n"), {}); }, {"line 2", "mode"}));

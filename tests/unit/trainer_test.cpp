@@ -21,6 +21,7 @@ struct Job {
 struct Seen {
   std::vector<int64_t> steps() const {
     std::vector<int64_t> all;
+    all.reserve(rounds.size());
     for (const EpochRecord& record : rounds) all.push_back(record.step);
     return all;
   }

@@ -20,6 +20,7 @@ class CheckpointFolder {
 
   explicit CheckpointFolder(const std::filesystem::path& run) : path_(run / "checkpoints") {}
 
+  bool is_empty() const { return files().empty(); }
   /// The latest that is whole. Nothing if there are none at all; throws if there are some, and none is whole.
   std::optional<Found> latest() const;
   /// Renames the damaged ones, so that they never count as one of the two.

@@ -124,6 +124,7 @@ aracena::Splits AracenaApp::open_data() {
   std::tie(chosen.regions, chosen.val_chromosomes, chosen.test_chromosomes) =
       std::tie(regions_.file, regions_.val_chromosomes, regions_.test_chromosomes);
   chosen.heeds_splits = !predicting();
+  if (predicting() && !are_bigwig(data_.reference)) chosen.window_size.reset();  // The weights may remember one.
   chosen.covers_regions = genome::is_bigwig(prediction_file());
   chosen.cache = cache();
   chosen.seed = options().seed;

@@ -13,7 +13,8 @@ ClassNames::ClassNames(App& app) : app_(app) {
 std::vector<std::string> ClassNames::choose(int64_t classes, std::vector<std::string> of_the_data) const {
   if (!given_.empty() && std::ssize(given_) != classes)
     fail("--class-names has {}, but there are {} classes", counted(std::ssize(given_), "name"), classes);
-  std::vector<std::string> names = given_.empty() ? std::move(of_the_data) : given_;
+  std::vector<std::string> names = std::move(of_the_data);
+  if (!given_.empty()) names = given_;
   app_.name_outputs("classes", names);
   return names;
 }

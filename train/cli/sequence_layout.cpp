@@ -92,7 +92,7 @@ Tensor SequenceLayout::as_profiles(const Tensor& x) const {
 }
 
 Tensor SequenceLayout::predicted(const Tensors& outputs) const {
-  const Tensor values = as_tracks(outputs[tracks_output]);
+  Tensor values = as_tracks(outputs[tracks_output]);
   if (kind == OutputKind::kLogRates) return exp(values);
   if (kind == OutputKind::kLogits) return sigmoid(values);
   if (kind == OutputKind::kClassLogits) return softmax(values, 1);

@@ -25,7 +25,7 @@ bool run(std::array<std::string, 3> words) {
 
 std::string first_line_of(const std::string& command) {
   std::array<char, 256> line{};
-  FILE* output = popen(command.c_str(), "re");
+  FILE* output = popen(command.c_str(), "re");  // NOLINT(bugprone-command-processor): it holds no text of users.
   if (output == nullptr) return "";
   const bool answered = std::fgets(line.data(), line.size(), output) != nullptr;
   pclose(output);

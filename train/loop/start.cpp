@@ -54,8 +54,10 @@ std::vector<std::string> outline(const Trainer& trainer, const Summary& start, b
   const int64_t fixed = task.model.frozen_values();
   const std::string frozen = fixed > 0 ? fmt::format(" to train and {} frozen", fixed) : "";
   const std::string test = task.test != nullptr ? fmt::format(" and {} test", start.test_samples) : "";
-  return {fmt::format("model: {}, with {}{}, in {}{}", start.model, counted(start.parameters, "parameter"), frozen,
-                      name_of(step.precision), uses_graph ? ", replayed from a graph" : ""),
+  const bool rounds = step.tf32_convolutions && task.model.parameters()->values().device().is_cuda();
+  return {fmt::format("model: {}, with {}{}, in {}{}{}", start.model, counted(start.parameters, "parameter"), frozen,
+                      name_of(step.precision), rounds ? " and for convolutions tf32, if the GPU has it" : "",
+                      uses_graph ? ", replayed from a graph" : ""),
           fmt::format("data: {} training{} {} validation{} samples of shape {}", start.train_samples,
                       test.empty() ? " and" : ",", start.val_samples, test,
                       data::Fields::describe(task.train.fields().inputs)),

@@ -28,7 +28,7 @@ bool make_folder(const fs::path& path) {
   return made;
 }
 
-const fs::path& made(const fs::path& path) {
+fs::path made(const fs::path& path) {
   make_folder(path);
   return path;
 }

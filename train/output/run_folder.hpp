@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 #include "lockstep/engine/safetensors.hpp"
 #include "lockstep/train/metrics/metric.hpp"

@@ -1,5 +1,6 @@
 #include "lockstep/train/report/comparison.hpp"
 
+#include <algorithm>
 #include <map>
 #include <set>
 

@@ -22,8 +22,8 @@ std::string escaped(std::string_view text) {
 
 std::string data_url(std::string_view type, std::string_view bytes) {
   namespace iterators = boost::archive::iterators;
-  using Base64 = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
-  const std::string digits(Base64(bytes.data()), Base64(bytes.data() + bytes.size()));
+  using Base64 = iterators::base64_from_binary<iterators::transform_width<std::string_view::iterator, 6, 8>>;
+  const std::string digits(Base64(bytes.begin()), Base64(bytes.end()));
   return fmt::format("data:{};base64,{:=<{}}", type, digits, (bytes.size() + 2) / 3 * 4);
 }
 

@@ -1,5 +1,6 @@
 // The parts of a page that say which run won, and what made the difference.
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 

@@ -39,6 +39,7 @@ std::vector<Point> points_of(const float* row, const std::optional<Region>& regi
   const double bins = std::round(row[kBins] / row[kTimes]), count = std::min<double>(bins, kMostPoints);
   const double start = region ? region->start : -0.5, step = (region ? region->length() : bins) / count;
   std::vector<Point> points;
+  points.reserve(kMostPoints);
   for (int i = 0; i < count; ++i) points.push_back({start + step * (i + 0.5), row[kPoints + i] / row[kTimes]});
   return points;
 }
@@ -87,8 +88,8 @@ class TrackPicture {
     std::vector<Chart> charts;
     for (int64_t track = 0; track < tracks_ && sums[at(candidate, track, kObserved) + kTimes] > 0; ++track) {
       const std::string name = view_.names.empty() ? fmt::format("Track {}", track) : shortened(view_.names[track], 30);
-      Chart& chart =
-          charts.emplace_back(Chart{.title = name + ", " + window, .x_label = region ? region->chromosome : "bin"});
+      Chart& chart = charts.emplace_back(
+          Chart{.title = fmt::format("{}, {}", name, window), .x_label = region ? region->chromosome : "bin"});
       chart.series = series_of(track, rows_of(candidate, sums), memory, region);
     }
     if (sums[kTimes] > 0)
