@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch._export.serde.serialize import SerializeError
 from torch.export import Dim, ExportedProgram, ShapesCollection
 from torch.export.pt2_archive._package import package_pt2
 
@@ -146,4 +147,9 @@ def design_of(path: Path) -> dict[str, Any]:
 
 def save(programs: dict[str, ExportedProgram], path: Path) -> None:
     with path.open("wb") as file:  # Given a name, PyTorch insists on .pt2.
-        package_pt2(file, exported_programs=programs)
+        try:
+            package_pt2(file, exported_programs=programs)
+        except SerializeError as error:
+            reason = str(error).partition(" in graph")[0]
+            remedy = "A newer one may: torch.vmap works with 2.13, for example."
+            raise LockstepError(f"PyTorch {torch.__version__} cannot save this model: {reason}\n{remedy}") from error
