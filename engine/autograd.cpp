@@ -203,7 +203,7 @@ void BackwardPass::deliver(Node& node, const Tensor& gradient, const std::functi
     } else if (node.takes_sum && !progress.second_term.defined()) {
       progress.second_term = term;
     } else {
-      progress.gradient = compute::map("accumulate", kernels::fn::Add{}, {progress.gradient, term});
+      progress.gradient = compute::map_as("accumulate", node.dtype, kernels::fn::Add{}, {progress.gradient, term});
     }
   }
   if (--progress.uses_left > 0 || !node.is_leaf()) return;

@@ -37,6 +37,8 @@ Tensor exported(const Tensor& x, DType dtype);
 
 /// The type in which the device's kernels other than `map` can read `x`.
 DType kernel_type(const Tensor& x);
+/// The type in which `along_rows` can take `x`, beside arrays of type `others`.
+inline DType row_type(const Tensor& x, DType others) { return x.device().is_cuda() ? kernel_type(x) : others; }
 
 /// Reduces over `axes`, which stay with size one, and multiplies by `scale`. The result is float32.
 Tensor reduce(const kernels::ReduceOp& reducer, const Tensor& x, const Dims& axes, float scale = 1);

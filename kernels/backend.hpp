@@ -18,6 +18,7 @@
 
 namespace lockstep::kernels {
 
+struct Attention;
 struct CellJob;
 struct GroupNorm;
 struct Inversion;
@@ -36,6 +37,9 @@ struct Fused {
   DropoutMask dropout;
   /// For backward, if only the sign of z matters: `residual` then holds y, which is taken for z.
   bool residual_is_z = false;
+  /// On a GPU, for a Relu without dropout: a bit for each element, set where z is positive. Forward writes them, and
+  /// backward then needs no residual. May be null.
+  std::uint8_t* signs = nullptr;
 
   /// The row of the norm table that z is computed with, or null to use `absent(row)`.
   LOCKSTEP_PORTABLE const float* norm_row(NormRow row) const {
@@ -120,6 +124,8 @@ class Backend : public Interface {
   /// then it keeps `work`, with the tensors that it holds, and whatever memory it allocated.
   virtual void aside(std::function<void()> work) = 0;
   virtual void rejoin() = 0;
+  /// Makes later work on `stream` follow all that is aside, which the compute stream need then not wait for.
+  virtual void rejoin_to(Stream& /*stream*/) { rejoin(); }
   /// Whether to time the libraries' plans for each new problem and take the fastest, deterministic or not.
   virtual void set_autotune(bool enabled) = 0;
 
@@ -156,6 +162,10 @@ class Backend : public Interface {
   virtual void along_rows(const RowPass& problem) = 0;
   virtual void group_norm(const GroupNorm& problem) = 0;
   virtual void for_each_cell(const CellJob& problem) = 0;
+
+  /// The widest heads that `attend` takes. A back end need have no such kernel.
+  virtual int64_t widest_heads() { return 0; }
+  virtual void attend(const Attention& /*problem*/) {}
 };
 
 }  // namespace lockstep::kernels

@@ -2,7 +2,7 @@
 
 #include <variant>
 
-#include "lockstep/kernels/dropout.hpp"
+#include "lockstep/kernels/attention.hpp"
 #include "lockstep/kernels/math.hpp"
 
 // Elementwise jobs with more float32 arrays than `map` takes, written once for both back ends. `job.in_row(row)` gives
@@ -22,7 +22,7 @@ struct HideLaterKeys {
   }
 };
 
-/// The dropout factors of some rows of attention weights, as (rows, kDraws, columns). A column is one block of draws.
+/// The dropout factors of some rows of attention weights, as (rows, columns, kDraws). A column is one block of draws.
 struct DrawFactors {
   DropoutMask mask;  ///< Its `sample_size` counts rows.
   float* factors;
@@ -32,16 +32,13 @@ struct DrawFactors {
 
   LOCKSTEP_PORTABLE auto in_row(int64_t row) const {
     const auto [matrix, query] = divide(row, queries);
-    const auto [sample, row_in_sample] = divide(first_row + matrix * all_queries + query, mask.sample_size);
-    const auto first = static_cast<uint64_t>(row_in_sample * columns);
-    DropoutMask::Stream stream = mask.stream(sample);
-    stream.layer += static_cast<uint32_t>(first >> 32);
+    const auto draws_of = draws_of_scores(mask, first_row + matrix * all_queries + query, columns);
     return [=, *this, own = factors + row * DropoutMask::kDraws * columns](int column) {
       const auto put = [&](int word, uint32_t draws) {
-        own[2 * word * columns + column] = mask.factor(draws & 0xffff);
-        own[(2 * word + 1) * columns + column] = mask.factor(draws >> 16);
+        own[DropoutMask::kDraws * column + 2 * word] = mask.factor(draws & 0xffff);
+        own[DropoutMask::kDraws * column + 2 * word + 1] = mask.factor(draws >> 16);
       };
-      const PhiloxBlock block = stream.draws(static_cast<uint32_t>(first) + column);
+      const PhiloxBlock block = draws_of(column);
       put(0, block.a);
       put(1, block.b);
       put(2, block.c);

@@ -22,7 +22,9 @@ struct Iteration {
   /// Where element `index` of the nest lies in each of the first `Operands` operands.
   template <int Operands>
   LOCKSTEP_PORTABLE void locate(int64_t index, int64_t (&offsets)[Operands]) const {
-    for (int k = 0; k < Operands; ++k) offsets[k] = 0;
+    for (int k = 0; k < Operands; ++k) offsets[k] = rank == 1 ? index * strides[k][0] : 0;
+    if (rank == 1) return;
+    LOCKSTEP_ROLLED
     for (int axis = 0; axis < rank; ++axis) {
       const Division step = axis + 1 < rank ? divide(index, sizes[axis]) : Division{0, index};
       for (int k = 0; k < Operands; ++k) offsets[k] += step.remainder * strides[k][axis];

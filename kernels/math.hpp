@@ -41,10 +41,17 @@ LOCKSTEP_PORTABLE float max(float a, float b) {
 #ifdef __CUDA_ARCH__
 
 LOCKSTEP_PORTABLE float exp(float x) { return expf(x); }
-LOCKSTEP_PORTABLE float exp_to_one(float x) { return expf(x); }
+/// Its error is that of rounding x once more.
+LOCKSTEP_PORTABLE float exp_to_one(float x) {
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504F));
+  return x;
+}
 LOCKSTEP_PORTABLE float log(float x) { return logf(x); }
 /// For a divisor of moderate size.
-LOCKSTEP_PORTABLE float quotient(float a, float b) { return __fdividef(a, b); }
+LOCKSTEP_PORTABLE float quotient(float a, float b) {
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(b) : "f"(b));
+  return a * b;
+}
 
 #else
 

@@ -109,6 +109,10 @@ struct CappedProduct {
   LOCKSTEP_PORTABLE float operator()(float x, float factor) const { return (x > ceiling ? ceiling : x) * factor; }
 };
 
+struct Standardise {
+  LOCKSTEP_PORTABLE float operator()(float x, float mean, float scale) const { return (x - mean) * scale; }
+};
+
 /// A product in which a weight of zero wins over NaN, such as the mean of an empty batch.
 struct Weigh {
   LOCKSTEP_PORTABLE float operator()(float value, float weight) const { return weight == 0 ? 0.F : value * weight; }
@@ -160,7 +164,7 @@ template <class... Unary>
 using PointwiseWith =
     std::variant<Fill, Identity, Affine, Add, Subtract, Multiply, Divide, Equal, Weigh, WeighQuotient, SquaredError,
                  PoissonNll, LossBackward<SquaredError>, LossBackward<PoissonNll>, Unary..., Backward<Unary>...,
-                 FillInteger, Less, Where, ToIndex, AnyUnary, AnyBinary, AnyTernary, AnyExact>;
+                 FillInteger, Less, Where, ToIndex, AnyUnary, AnyBinary, AnyTernary, AnyExact, Standardise>;
 
 }  // namespace lockstep::kernels::fn
 

@@ -6,7 +6,8 @@
 #include "lockstep/kernels/dtype.hpp"
 
 // LOCKSTEP_PORTABLE marks arithmetic that is written once and compiled into both back ends. LOCKSTEP_LANES precedes
-// a loop over a Pack, which becomes registers on a GPU and one vector instruction on a CPU.
+// a loop over a Pack, which becomes registers on a GPU and one vector instruction on a CPU. LOCKSTEP_ROLLED
+// precedes a loop of few turns, which nvcc would unroll for nothing.
 #ifdef __CUDACC__
 #define LOCKSTEP_PORTABLE __host__ __device__ __forceinline__
 #else
@@ -18,6 +19,11 @@
 #define LOCKSTEP_LANES _Pragma("omp simd")
 #else
 #define LOCKSTEP_LANES
+#endif
+#ifdef __CUDA_ARCH__
+#define LOCKSTEP_ROLLED _Pragma("unroll 1")
+#else
+#define LOCKSTEP_ROLLED
 #endif
 
 namespace lockstep::kernels {

@@ -12,7 +12,7 @@
 //   x(at), dy(at), out(at)      An element of the problem's arrays.
 //   reduce(op, term)            For each row, the merge of `term(at)` over its elements.
 //   write(value)                Sets each element of `out` to `value(at)`.
-//   write_and_sum(value)        Does that, and gives each row's sum.
+//   write_and_sum(value)        Does that for a `write` that is to follow, and gives each row's sum.
 //   per_row(value)              `value(lane)` for each row.
 //   save(array, values), load(array)    Moves one number a row to or from memory.
 namespace lockstep::kernels {
@@ -146,7 +146,7 @@ struct NormBackward {
   }
 };
 
-/// The others take float32 alone.
+/// On the CPU, the others take float32 alone.
 template <class Function>
 inline constexpr bool kTakes16Bits = std::is_same_v<Function, Norm> || std::is_same_v<Function, NormBackward>;
 
@@ -155,7 +155,7 @@ inline constexpr bool kTakes16Bits = std::is_same_v<Function, Norm> || std::is_s
 using RowFunction = std::variant<row::Softmax, row::SoftmaxBackward, row::LogSoftmax, row::LogSoftmaxBackward,
                                  row::Length, row::Norm, row::NormBackward>;
 
-/// Applies a function along the middle axis of dense (outer, length, inner) arrays of one type.
+/// Applies a function along the middle axis of dense (outer, length, inner) arrays. On the CPU they have one type.
 struct RowPass {
   /// Rows that are not contiguous are only fast up to this length.
   static constexpr int64_t kLongestStrided = 512;

@@ -1,6 +1,5 @@
 #include "lockstep/layers/fusable.hpp"
 
-#include "lockstep/engine/autocast.hpp"
 #include "lockstep/engine/ops.hpp"
 #include "lockstep/engine/random.hpp"
 #include "lockstep/kernels/error.hpp"
@@ -34,14 +33,9 @@ void BatchNorm::configure(FusedOptions& options) const {
 }
 
 Tensor BatchNorm::fold_into(const Linear& next, const Tensor& x) const {
-  FusedOptions standardise;
-  configure(standardise);
-  standardise.norm->weight = standardise.norm->bias = {};
-  const Tensor bias = [&] {
-    const Autocast exactly(Precision::kFp32);
-    return linear(norm_.bias, next.weight(), next.bias());
-  }();
-  return linear(fused(x, standardise), next.weight() * norm_.weight, bias);
+  FusedOptions options;
+  configure(options);
+  return normalized_linear(x, options.norm.value(), next.weight(), next.bias());
 }
 
 Dropout::Dropout(double probability)

@@ -62,9 +62,12 @@ Shape block_shape(const Shape& scores, Device device, bool is_causal) {
           scores[kKey]};
 }
 
-/// Laid out so that joining the heads needs no copy.
-Tensor empty_heads(const Shape& shape, Device device, DType dtype) {
-  return Tensor::empty(shape, {kSample, kQuery, kHead, kKey}, device, dtype);
+/// Laid out so that joining the heads needs no copy. The samples lie inside the positions if those of `like` do.
+Tensor empty_heads(const Shape& shape, const Tensor& like, DType dtype) {
+  const bool inside =
+      like.size(kSample) > 1 && like.strides()[kSample] > 0 && like.strides()[kSample] < like.strides()[kQuery];
+  return Tensor::empty(shape, {inside ? kQuery : kSample, inside ? kSample : kQuery, kHead, kKey}, like.device(),
+                       dtype);
 }
 
 void apply_to_rows(const kernels::RowFunction& function, const Tensor& x, const Tensor& dy, const Tensor& out) {
@@ -136,7 +139,7 @@ struct Attention {
   }
 
   Tensor forward() const {
-    Tensor out = empty_heads(q.shape().slice(0, kKey).joined({v.size(3)}), q.device(), q.dtype());
+    Tensor out = empty_heads(q.shape().slice(0, kKey).joined({v.size(3)}), q, q.dtype());
     if (k.size(2) == 0) out.fill(0);
     for_each_block([&](const Block& block) {
       const Tensor weights = weights_of(block);
@@ -153,7 +156,7 @@ struct Attention {
     const auto gradient = [&](Input input, const Tensor& x, bool is_sum) {
       if (!d[input]) return Tensor();
       const DType dtype = is_sum ? DType::kFloat32 : x.dtype();
-      Tensor result = input == kMask ? Tensor::empty(x.shape(), x.device()) : empty_heads(x.shape(), x.device(), dtype);
+      Tensor result = input == kMask ? Tensor::empty(x.shape(), x.device()) : empty_heads(x.shape(), x, dtype);
       if (is_sum) result.fill(0);
       d[input].set(result);
       return result;
@@ -177,6 +180,87 @@ struct Attention {
     });
   }
 };
+
+bool fits_one_kernel(const Attention& attention) {
+  const auto& [q, k, v, mask] = std::tie(attention.q, attention.k, attention.v, attention.mask);
+  const auto fits = [](const Tensor& x) {
+    return x.numel() > 0 && x.size(2) < 1 << 30 && x.size(3) % kernels::Heads::kPiece == 0 &&
+           x.size(3) <= x.backend().widest_heads();
+  };
+  return size_of(q.dtype()) == 2 && fits(q) && fits(k) && fits(v) && !(mask.defined() && mask.requires_grad());
+}
+
+/// `x`, or a copy that kernels::Heads can describe.
+Tensor in_pieces(const Tensor& x, DType dtype) {
+  constexpr int64_t kPiece = kernels::Heads::kPiece;
+  const auto address = reinterpret_cast<std::uintptr_t>(x.elements().data);
+  const Dims& strides = x.strides();
+  if (x.dtype() == dtype && strides[3] == 1 && (strides[0] | strides[1] | strides[2]) % kPiece == 0 &&
+      address % (kPiece * size_of(dtype)) == 0) {
+    return x;
+  }
+  Tensor copy = empty_heads(x.shape(), x, dtype);
+  copy.copy_from(x);
+  return copy;
+}
+
+/// What the mask repeats is converted only once.
+Tensor bool_or_float32(const Tensor& mask) {
+  if (!mask.defined() || mask.dtype() == DType::kBool) return mask;
+  Shape distinct = mask.shape();
+  for (int axis = 0; axis < mask.dim(); ++axis) {
+    if (mask.strides()[axis] == 0) distinct[axis] = 1;
+  }
+  return cast(mask.view(distinct, mask.strides()), DType::kFloat32);
+}
+
+kernels::Heads heads_of(const Tensor& x) {
+  return {
+      x.elements(),  static_cast<int32_t>(x.size(2)), static_cast<int32_t>(x.size(3)), x.strides()[0], x.strides()[1],
+      x.strides()[2]};
+}
+
+Tensor in_one_kernel(const Attention& given) {
+  const DType dtype = given.q.dtype();
+  const Tensor q = in_pieces(given.q, dtype), k = in_pieces(given.k, dtype), v = in_pieces(given.v, dtype);
+  const Shape queries = q.shape().slice(0, kKey);
+  const Tensor out = empty_heads(queries.joined({v.size(3)}), q, dtype);
+  const Tensor summaries = Tensor::empty(queries.joined({sizeof(kernels::QuerySummary) / sizeof(float)}), q.device());
+  const Tensor mask = bool_or_float32(given.mask);
+  const Dims steps = mask.defined() ? broadcast_strides("attention", mask.shape(), mask.strides(), given.scores_shape())
+                                    : Dims::filled(4, 0);
+  const kernels::Attention problem{.samples = q.size(kSample),
+                                   .heads = q.size(kHead),
+                                   .q = heads_of(q),
+                                   .k = heads_of(k),
+                                   .v = heads_of(v),
+                                   .out = heads_of(out),
+                                   .mask = mask.elements(),
+                                   .mask_strides = {steps[0], steps[1], steps[2], steps[3]},
+                                   .scale = static_cast<float>(given.scale),
+                                   .is_causal = given.is_causal,
+                                   .dropout = given.dropout.mask,
+                                   .summaries = summaries.data<kernels::QuerySummary>()};
+  q.backend().attend(problem);
+  const std::array held = {q, k, v, out, summaries, mask, given.dropout.words};
+  return autograd::record(out, {given.q, given.k, given.v}, [=](const Tensor& gradient, Gradients d) {
+    const auto give = [&](Input input) {
+      Tensor result = empty_heads(held[input].shape(), held[input], dtype);
+      d[input].set(result);
+      return heads_of(result);
+    };
+    const Tensor dy = in_pieces(gradient, dtype);
+    kernels::Attention backward = problem;
+    std::tie(backward.dy, backward.dq, backward.dk, backward.dv) =
+        std::tuple(heads_of(dy), give(kQ), give(kK), give(kV));
+    dy.backend().attend(backward);
+  });
+}
+
+Tensor in_blocks(const Attention& attention) {
+  return autograd::record(attention.forward(), {attention.q, attention.k, attention.v, attention.mask},
+                          [attention](const Tensor& dy, Gradients d) { attention.backward(dy, d); });
+}
 
 Shape leading(const Tensor& x) { return x.shape().slice(0, x.dim() - 2); }
 
@@ -224,8 +308,7 @@ Tensor scaled_dot_product_attention(const Tensor& q, const Tensor& k, const Tens
       .is_causal = options.is_causal,
       .dropout = DropoutKey(queries.shape().slice(0, kKey), q.device(), options.dropout, options.dropout_layer),
       .precision = precision};
-  const Tensor out = autograd::record(attention.forward(), {attention.q, attention.k, attention.v, attention.mask},
-                                      [attention](const Tensor& dy, Gradients d) { attention.backward(dy, d); });
+  const Tensor out = fits_one_kernel(attention) ? in_one_kernel(attention) : in_blocks(attention);
   return reshape(out, batch.joined({q.size(-2), v.size(-1)}));
 }
 

@@ -76,9 +76,14 @@ Tensor operator-(const Tensor& a, const Tensor& b) {
 Tensor operator*(const Tensor& a, const Tensor& b) {
   // Each is kept only if the other's gradient needs it.
   const auto backward = [for_a = a.requires_grad() ? b : Tensor(), for_b = b.requires_grad() ? a : Tensor(),
-                         a_shape = a.shape(), b_shape = b.shape()](const Tensor& dy, Gradients d) {
-    if (d[0]) d[0].set(compute::sum_products_to(for_a, dy, a_shape));
-    if (d[1]) d[1].set(compute::sum_products_to(for_b, dy, b_shape));
+                         shapes = std::array{a.shape(), b.shape()},
+                         types = std::array{a.dtype(), b.dtype()}](const Tensor& dy, Gradients d) {
+    const auto give = [&](int input, const Tensor& factor) {
+      if (shapes[input] != dy.shape()) return d[input].set(compute::sum_products_to(factor, dy, shapes[input]));
+      d[input].set(compute::map_as("multiply", types[input], fn::Multiply{}, {dy, factor}));
+    };
+    if (d[0]) give(0, for_a);
+    if (d[1]) give(1, for_b);
   };
   return record(arithmetic("multiply", fn::Multiply{}, a, b), {a, b}, backward);
 }

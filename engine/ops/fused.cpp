@@ -40,12 +40,14 @@ struct Saved {
   Dims order;
   std::shared_ptr<Collective> collective;  ///< Null unless the statistics were shared.
   bool residual_is_z = false;
+  Tensor signs;
 
   Tensor empty_like_x() const { return Tensor::empty(x.shape(), order, x.device(), x.dtype()); }
   kernels::Fused problem() const {
     const int64_t channels = table.defined() ? x.size(1) : 1;
-    return {x.numel() / channels, channels,   x.elements(), table.data(),
-            residual.elements(),  activation, dropout.mask, residual_is_z};
+    return {x.numel() / channels,      channels,   x.elements(), table.data(),
+            residual.elements(),       activation, dropout.mask, residual_is_z,
+            signs.data<std::uint8_t>()};
   }
 };
 
@@ -67,7 +69,8 @@ void backward(const Saved& saved, const Tensor& first_term, const Tensor& second
 
   // Where dz is cheap to compute again from the same two arrays, that is faster than to write it.
   kernels::Fused problem = saved.problem();
-  const bool writes_dz = !has_norm || more.defined() || saved.residual.defined() || problem.dropout ||
+  const bool writes_dz = !has_norm || more.defined() || saved.residual.defined() || saved.signs.defined() ||
+                         problem.dropout ||
                          !std::holds_alternative<kernels::fn::LeakyRelu>(kernels::simplified(problem.activation));
   const Tensor dz = writes_dz ? saved.empty_like_x() : Tensor();
   if (x.numel() > 0) x.backend().fused_backward(problem, {dy.elements(), more.elements()}, dz.elements(), sums);
@@ -105,10 +108,16 @@ Tensor fused(const Tensor& input, const FusedOptions& options) {
               .order = order,
               .collective = norm ? norm->sharers() : nullptr};
   const Tensor y = saved.empty_like_x();
+  // Backward can then let the residual go. A GPU reads a bit in its place, and the CPU y, which the next layer keeps.
+  const bool needs_only_signs =
+      residual.defined() && options.dropout == 0 && std::holds_alternative<kernels::fn::Relu>(options.activation);
+  if (needs_only_signs && x.device().is_cuda() && autograd::enabled()) {
+    saved.signs = Tensor::empty({kernels::ceil_div(x.numel(), 8)}, x.device(), DType::kUInt8);
+  }
   if (x.numel() > 0) x.backend().fused_forward(saved.problem(), y.elements());
-  if (residual.defined() && options.dropout == 0 && std::holds_alternative<kernels::fn::Relu>(options.activation)) {
-    saved.residual = y;  // The next layer keeps it anyway, and the residual can go.
-    saved.residual_is_z = true;
+  if (needs_only_signs) {
+    saved.residual_is_z = !saved.signs.defined();
+    saved.residual = saved.residual_is_z ? y : Tensor();
   }
   return autograd::record(y, {x, residual, norm ? norm->weight : Tensor(), norm ? norm->bias : Tensor()},
                           [saved](const Tensor& dy, const Tensor& more, Gradients d) { backward(saved, dy, more, d); });

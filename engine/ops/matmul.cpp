@@ -6,6 +6,7 @@
 #include "lockstep/engine/autograd.hpp"
 #include "lockstep/engine/compute.hpp"
 #include "lockstep/engine/layout.hpp"
+#include "lockstep/engine/ops/fused.hpp"
 #include "lockstep/engine/ops/shape.hpp"
 #include "lockstep/engine/product.hpp"
 #include "lockstep/kernels/error.hpp"
@@ -36,13 +37,36 @@ bool pays_to_pad(const Tensor& x, const Tensor& weight, Precision precision) {
          std::min({leading(x, 1).product(), weight.size(0), weight.size(1)}) >= kLargeSide;
 }
 
-/// With zeros at the end of each row.
+/// A function of the inputs, in the shape of the first, with zeros after each row up to a length of `room`.
+Tensor map_padded(int64_t room, DType dtype, const kernels::Pointwise& function, std::initializer_list<Tensor> inputs) {
+  const Tensor& x = *inputs.begin();
+  Tensor result = Tensor::empty(leading(x, 1).joined({room}), x.device(), dtype);
+  compute::map_into("linear", slice(result, -1, 0, x.size(-1)), function, inputs);
+  slice(result, -1, x.size(-1), room).fill(0);
+  return result;
+}
+
 Tensor padded(const Tensor& x, DType dtype) {
-  const int64_t length = x.size(-1), room = kernels::round_up(length, kRowUnit);
-  const Tensor result = Tensor::empty(leading(x, 1).joined({room}), x.device(), dtype);
-  slice(result, -1, 0, length).copy_from(x);
-  slice(result, -1, length, room).fill(0);
-  return record(result, {x}, [=](const Tensor& dy, Gradients d) { d[0].set(slice(dy, -1, 0, length)); });
+  const int64_t length = x.size(-1);
+  return record(map_padded(kernels::round_up(length, kRowUnit), dtype, kernels::fn::Identity{}, {x}), {x},
+                [=](const Tensor& dy, Gradients d) { d[0].set(slice(dy, -1, 0, length)); });
+}
+
+void validate_linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  compute::require_one_device("linear", {x, weight, bias});
+  if (weight.dim() != 2 || x.dim() == 0 || x.size(-1) != weight.size(1)) {
+    fail("linear: an input of shape {} does not fit a weight of shape {}", x.shape().str(), weight.shape().str());
+  }
+  if (bias.defined() && bias.shape() != Shape{weight.size(0)}) {
+    fail("linear: a bias of shape {} does not fit a weight of shape {}", bias.shape().str(), weight.shape().str());
+  }
+}
+
+/// In at most one copy.
+Tensor as_matrix(const Tensor& x, DType dtype) {
+  const Shape shape{leading(x, 1).product(), x.size(-1)};
+  const bool lies_so = reshaped_strides(x.shape(), x.strides(), shape).has_value();
+  return reshape(lies_so ? cast(x, dtype) : to_layout(x, Dims::iota(x.dim()), dtype), shape);
 }
 
 }  // namespace
@@ -71,17 +95,11 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 }
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
-  compute::require_one_device("linear", {x, weight, bias});
-  if (weight.dim() != 2 || x.dim() == 0 || x.size(-1) != weight.size(1)) {
-    fail("linear: an input of shape {} does not fit a weight of shape {}", x.shape().str(), weight.shape().str());
-  }
-  if (bias.defined() && bias.shape() != Shape{weight.size(0)}) {
-    fail("linear: a bias of shape {} does not fit a weight of shape {}", bias.shape().str(), weight.shape().str());
-  }
+  validate_linear(x, weight, bias);
   const Precision precision = Autocast::on(x.device());
   const DType dtype = storage_type(precision);
   if (pays_to_pad(x, weight, precision)) return linear(padded(x, dtype), padded(weight, DType::kFloat32), bias);
-  const Tensor rows = reshape(cast(x, dtype), {leading(x, 1).product(), x.size(-1)});
+  const Tensor rows = as_matrix(x, dtype);
   const Tensor master = to_layout(weight, {0, 1}, DType::kFloat32), w = Autocast::converted(master);
   const Tensor master_bias = bias.defined() ? to_layout(bias, {0}, DType::kFloat32) : bias;
   const auto backward = [=](const Tensor& gradient, Gradients d) {
@@ -93,6 +111,50 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   const Tensor y = record(multiply(rows, transposed(w), precision, Autocast::converted(master_bias)),
                           {rows, master, master_bias}, backward);
   return reshape(y, leading(x, 1).joined({weight.size(0)}));
+}
+
+Tensor normalized_linear(const Tensor& input, const Normalization& norm, const Tensor& weight, const Tensor& bias) {
+  if (input.dim() != 2 || input.requires_grad() || !norm.weight.defined()) {
+    return linear(fused(input, {.norm = norm}), weight, bias);
+  }
+  norm.validate(input);
+  validate_linear(input, weight, bias);
+  const Precision precision = Autocast::on(input.device());
+  const DType dtype = storage_type(precision);
+  const int64_t width = weight.size(1), outputs = weight.size(0);
+  const int64_t room = pays_to_pad(input, weight, precision) ? kernels::round_up(width, kRowUnit) : width;
+
+  // y = z (w scale)' + (shift w' + bias), where z is x, standardised.
+  const Tensor w = to_layout(weight, {0, 1}, DType::kFloat32), scale = norm.weight;
+  const Tensor shift = norm.bias.view({1, width}, {width, 1}), offset = Tensor::empty({outputs}, w.device(), dtype);
+  w.backend().aside([=] {
+    const Tensor exact = bias.defined() ? compute::in_layout(bias, {0}, DType::kFloat32) : bias;
+    offset.copy_from(multiply(shift, transposed(w), Precision::kFp32, exact).flat());
+  });
+  const Tensor scaled = map_padded(room, dtype, kernels::fn::Multiply{}, {w, scale});
+  const Tensor x = compute::in_layout(input, {0, 1}, compute::kernel_type(input)), table = norm.table(x);
+  const Tensor z = map_padded(room, dtype, kernels::fn::Standardise{},
+                              {x, select(table, 0, kernels::kMean), select(table, 0, kernels::kInverseStd)});
+  w.backend().rejoin();
+  const Tensor y = multiply(z, transposed(scaled), precision, offset);
+  return record(y, {w, bias, norm.weight, norm.bias}, [=](const Tensor& gradient, Gradients d) {
+    const Tensor dy = compute::in_layout(gradient, {0, 1}, dtype), sums = Tensor::empty({1, outputs}, dy.device());
+    compute::sum_rows_into(sums, dy);
+    d[1].set(sums.flat());
+    if (d[3])
+      d[3].write_aside([=](const Tensor& out) { multiply_into(reshape(out, {1, width}), sums, w, Precision::kFp32); });
+    if (!d[0] && !d[2]) return;
+    const Tensor with_padding = Tensor::empty({outputs, room}, dy.device()),
+                 of_scaled = slice(with_padding, 1, 0, width);
+    multiply_into(with_padding, transposed(dy), z, precision);
+    if (d[2])
+      d[2].write_aside([=](const Tensor& out) { out.copy_from(compute::sum_products_to(of_scaled, w, {width})); });
+    if (!d[0]) return;
+    d[0].write_aside([=](const Tensor& out) {
+      compute::map_into("linear", out, kernels::fn::Multiply{}, {of_scaled, scale});
+      compute::product_into(out, transposed(sums), shift, {Precision::kFp32, {}, 1, /*accumulates=*/true});
+    });
+  });
 }
 
 }  // namespace lockstep

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lockstep/engine/tensor.hpp"
+#include "lockstep/engine/normalization.hpp"
 
 namespace lockstep {
 
@@ -9,5 +9,9 @@ Tensor matmul(const Tensor& a, const Tensor& b);
 
 /// x (..., in) times the transpose of weight (out, in), plus bias (out) if that is defined.
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+
+/// linear(norm(input), weight, bias). If the input needs no gradient, the weight and bias of the norm are folded into
+/// the others, which spares backward a product as large as forward's, and the input is written once.
+Tensor normalized_linear(const Tensor& input, const Normalization& norm, const Tensor& weight, const Tensor& bias = {});
 
 }  // namespace lockstep

@@ -59,7 +59,7 @@ Tensor norm_of_rows(std::string_view op, const Tensor& input, const Shape& norma
       if (d[which]) return d[which].buffer();
       return d[kWeight] || d[kBias] ? Tensor::empty({length}, x.device()) : Tensor();
     };
-    const Tensor dy = in_layout(gradient, order, x.dtype()), dx = empty_like(x, order);
+    const Tensor dy = in_layout(gradient, order, compute::row_type(gradient, x.dtype())), dx = empty_like(x, order);
     const Tensor dw = sums(kWeight), db = sums(kBias);
     const kernels::row::NormBackward norm{centres, w.data(), parts_of(statistics), dw.data(), db.data()};
     x.backend().along_rows({norm, rows, length, 1, x.elements(), dy.elements(), dx.elements()});

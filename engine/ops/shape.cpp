@@ -64,7 +64,11 @@ Tensor reshape(const Tensor& x, const Shape& shape) {
   const auto strides = reshaped_strides(x.shape(), x.strides(), target);
   if (!strides) return reshape(contiguous(x), target);
   return record(x.view(target, *strides), {x},
-                [original = x.shape()](const Tensor& dy, Gradients d) { d[0].set(reshape(dy, original)); });
+                [original = x.shape(), dtype = x.dtype()](const Tensor& dy, Gradients d) {
+                  // A copy may as well convert it, which the op before would do in a second one.
+                  const bool is_view = reshaped_strides(dy.shape(), dy.strides(), original).has_value();
+                  d[0].set(reshape(is_view ? dy : compute::in_layout(dy, Dims::iota(dy.dim()), dtype), original));
+                });
 }
 
 Tensor flatten(const Tensor& x, int first) {

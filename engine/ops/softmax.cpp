@@ -22,17 +22,18 @@ Tensor along_axis(std::string_view op, const Tensor& input, int axis, const kern
   if (length > kernels::RowPass::kLongestStrided) {
     std::stable_partition(order.begin(), order.end(), [=](int64_t other) { return other != axis; });
   }
-  const auto run = [=](const kernels::RowFunction& function, const Tensor& x, const Tensor& dy) {
-    Tensor out = Tensor::empty(x.shape(), order, x.device(), DType::kFloat32);
+  const auto run = [=](const kernels::RowFunction& function, const Tensor& x, const Tensor& dy, DType dtype) {
+    Tensor out = Tensor::empty(x.shape(), order, x.device(), dtype);
     if (x.numel() == 0) return out;
     const int64_t inner = out.strides()[axis];
     x.backend().along_rows(
         {function, x.numel() / (length * inner), length, inner, x.elements(), dy.elements(), out.elements()});
     return out;
   };
-  const Tensor y = run(forward, compute::in_layout(input, order, DType::kFloat32), {});
+  const DType dtype = compute::row_type(input, DType::kFloat32);
+  const Tensor y = run(forward, compute::in_layout(input, order, dtype), {}, DType::kFloat32);
   return autograd::record(y, {input}, [=](const Tensor& dy, autograd::Gradients d) {
-    d[0].set(run(backward, y, compute::in_layout(dy, order, DType::kFloat32)));
+    d[0].set(run(backward, y, compute::in_layout(dy, order, compute::row_type(dy, y.dtype())), dtype));
   });
 }
 

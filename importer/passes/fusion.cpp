@@ -165,6 +165,39 @@ void pool_before_rectifying(Program& program) {
   }
 }
 
+/// MultiheadAttention parts its heads by way of (length, batch * heads, width), which its projections could only be
+/// copied to.
+void split_heads_in_place(Program& program) {
+  std::map<Id, Node*> makers;
+  const std::vector<int> uses = program.count_uses();
+  const auto source_of = [&](const Node* reader, std::string_view name) {
+    const auto id = reader != nullptr ? reader->id_of("self") : std::nullopt;
+    Node* maker = id && makers.contains(*id) && uses[*id] == 1 ? makers[*id] : nullptr;
+    return maker != nullptr && maker->name == name && maker->has_gradient == reader->has_gradient ? maker : nullptr;
+  };
+  for (Node& node : program.nodes) {
+    for (const Id id : node.outputs) makers[id] = &node;
+    Node* swap = node.name == "view" ? source_of(&node, "transpose") : nullptr;
+    const Node* join = source_of(swap, "view");
+    if (join == nullptr || !(*swap)["dim0"].is(0) || !(*swap)["dim1"].is(1)) continue;
+    const Meta &first = program.values[join->inputs().at(0)], &last = program.values[node.outputs.at(0)];
+    if (last.shape.size() != 4 || last.batch_axis() != 0 || first.batch_axis() != 1) continue;
+    const int64_t samples = last.shape[0], heads = last.shape[1], length = last.shape[2], width = last.shape[3];
+    if (first.shape != Shape{length, samples, heads * width} || last.sizes[1] != Size::kFixed ||
+        last.sizes[3] != Size::kFixed ||
+        program.values[join->outputs[0]].shape != Shape{length, samples * heads, width}) {
+      continue;
+    }
+    Meta& parted = program.values[swap->outputs.at(0)];
+    parted.shape = {length, samples, heads, width};
+    parted.sizes = {first.sizes[0], first.sizes[1]};
+    *swap =
+        make_node("unflatten", {{"self", (*join)["self"]}, {"dim", int64_t{2}}, {"sizes", List{heads, width}}}, *swap);
+    node = make_node("permute",
+                     {{"self", node["self"]}, {"dims", List{int64_t{1}, int64_t{2}, int64_t{0}, int64_t{3}}}}, node);
+  }
+}
+
 /// A dropout takes its input as it probably lies, which spares a copy.
 void choose_layouts(Program& program) {
   std::vector<bool> channels_last(program.values.size());
@@ -185,6 +218,7 @@ void fuse(Program& program) {
   Fuser fuser(program);
   for (Node& node : program.nodes) fuser.fuse_from(&node);
   join_selections(program);
+  split_heads_in_place(program);
   pool_before_rectifying(program);
   remove_dead_nodes(program);
   choose_layouts(program);

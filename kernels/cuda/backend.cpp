@@ -204,7 +204,8 @@ const KernelTraits& CudaBackend::traits_of(const void* kernel, int block_size, s
   check(cudaFuncGetAttributes(&attributes, kernel), "load a kernel");
   int blocks = 0;
   check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, block_size, shared_bytes), "size a grid");
-  return traits_[kernel] = {int64_t{blocks} * multiprocessors(), may_start_early(attributes)};
+  return traits_[kernel] = {int64_t{blocks} * multiprocessors(), may_start_early(attributes),
+                            attributes.ptxVersion >= 80};
 }
 
 void CudaBackend::aside(std::function<void()> work) {
@@ -224,6 +225,14 @@ void CudaBackend::aside(std::function<void()> work) {
 
 void CudaBackend::rejoin() {
   for (Lane& lane : lanes_) rejoin(lane);
+}
+
+void CudaBackend::rejoin_to(Stream& stream) {
+  for (const Lane& lane : lanes_) {
+    if (!lane.work) continue;
+    lane.stream->record(*lane.event);
+    stream.wait(*lane.event);
+  }
 }
 
 void CudaBackend::rejoin(Lane& lane) {

@@ -16,6 +16,8 @@ struct KernelTraits {
   int64_t resident_blocks;
   /// Whether the code that this GPU runs for it waits in `begin_kernel`.
   bool may_start_early;
+  /// Whether that code was compiled for a GPU that has the instructions of tiles.cuh.
+  bool has_tiles;
 };
 
 /// cuDNN for convolutions, cuBLASLt for matrix products, and our own kernels, which compute in fp32, for the rest.
@@ -37,6 +39,7 @@ class CudaBackend final : public Backend {
   bool capturing() const override { return capturing_; }
   void aside(std::function<void()> work) override;
   void rejoin() override;
+  void rejoin_to(Stream& stream) override;
   void set_autotune(bool enabled) override { autotunes_ = enabled; }
 
   void map(const Pointwise& function, const Iteration& iteration) override;
@@ -58,6 +61,8 @@ class CudaBackend final : public Backend {
   void along_rows(const RowPass& problem) override;
   void group_norm(const GroupNorm& problem) override;
   void for_each_cell(const CellJob& problem) override;
+  int64_t widest_heads() override;
+  void attend(const Attention& problem) override;
 
   /// The stream that work now goes to. Makes this GPU the calling thread's current one.
   cudaStream_t stream() { return static_cast<cudaStream_t>(current_->native_handle()); }

@@ -43,11 +43,7 @@ __device__ State merge_pairwise(const State* states, int stride) {
 }
 
 // For Blackwell, the fused op's backward takes more registers than two blocks could have.
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000
-inline constexpr int kLeastColumnBlocks = 1;
-#else
-inline constexpr int kLeastColumnBlocks = kLeastBlocks;
-#endif
+inline constexpr int kLeastColumnBlocks = kCompiledFor >= 1000 ? 1 : kLeastBlocks;
 
 /// Threads run across the columns in x, at most a warp of them, and down the rows in y. The rows are also split over
 /// gridDim.y. Each split's results then go to `partials` in place of the sink.
@@ -131,7 +127,7 @@ void reduce_columns(CudaBackend& backend, const Extent& extent, const Source& so
   constexpr int64_t kFewRows = 256, kLeastRowsPerThread = 2;
   const int64_t across = extent.rows <= kFewRows ? 4 : Source::kWidth == 1 ? kWarpSize : kWarpSize / 2;
   Geometry first = column_geometry<Source>(extent, across);
-  const int64_t room = blocks.value_or(traits_of(backend, kernel, first.shared_bytes).resident_blocks) / first.grid.x;
+  const int64_t room = blocks.value_or(traits_of(backend, kernel, first).resident_blocks) / first.grid.x;
   const int64_t splits =
       std::max<int64_t>(1, std::min(room, ceil_div(extent.rows, kLeastRowsPerThread * first.block.y)));
   if (folds == 1 && (splits == 1 || extent.rows <= kFewRows)) {
@@ -143,8 +139,8 @@ void reduce_columns(CudaBackend& backend, const Extent& extent, const Source& so
   auto* partials = reinterpret_cast<State*>(buffer.get());
   first.grid.y = static_cast<unsigned>(splits);
   launch(backend, kernel, first, extent, source, partials, sink);
-  launch(backend, reduce_columns_kernel<Rest, Sink>, column_geometry<Rest>(rest, 4), rest, Rest{partials}, kToSink,
-         sink);
+  const Geometry second = column_geometry<Rest>(rest, rest.rows <= kWarpSize ? kWarpSize : 4);
+  launch(backend, reduce_columns_kernel<Rest, Sink>, second, rest, Rest{partials}, kToSink, sink);
 }
 
 }  // namespace lockstep::kernels::cuda

@@ -1,6 +1,7 @@
 #include <map>
 #include <optional>
 
+#include "lockstep/kernels/cuda/convolution_forms.hpp"
 #include "lockstep/kernels/cuda/convolution_plan.hpp"
 #include "lockstep/kernels/cuda/convolution_product.hpp"
 #include "lockstep/kernels/cuda/tuning.hpp"
@@ -69,6 +70,7 @@ class Convolutions {
 };
 
 void CudaBackend::convolve(const Convolution& problem, const ConvolutionArrays& arrays) {
+  if (convolve_in_faster_form(*this, problem, arrays)) return;
   stream();  // The library binds to the current GPU.
   if (!convolutions_) convolutions_ = std::make_shared<Convolutions>(*this);
   convolutions_->run(problem, arrays);

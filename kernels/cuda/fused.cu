@@ -54,6 +54,27 @@ __device__ Pack<Width> at_z(const F& activation, const Norm<Width>& norm, const 
   return pack;
 }
 
+static_assert(kWide == 8, "a wide pack has a byte of signs");
+
+__device__ std::uint8_t signs_of(const Pack<kWide>& y) {
+  unsigned bits = 0;
+  LOCKSTEP_LANES
+  for (int lane = 0; lane < kWide; ++lane) bits |= y[lane] > 0 ? 1U << lane : 0;
+  return static_cast<std::uint8_t>(bits);
+}
+
+/// For where forward's threads have too few elements to fill a byte.
+struct CollectSigns {
+  int64_t count;
+  Elements y;
+  std::uint8_t* signs;
+
+  __device__ void operator()(int64_t byte) const {
+    const auto left = static_cast<int>(std::min<int64_t>(count - byte * kWide, kWide));
+    signs[byte] = signs_of(Spaced<kWide>{byte * kWide, 1, left}.load(y));
+  }
+};
+
 template <class A, class F>
 struct Forward {
   static constexpr int kWidth = A::kWidth;
@@ -77,6 +98,9 @@ struct Forward {
       LOCKSTEP_LANES
       for (int lane = 0; lane < kWidth; ++lane) out[lane] *= values[lane];
       A::store(y.data, walk.at(row), out);
+      if constexpr (kWidth == kWide && std::is_same_v<F, fn::LeakyRelu>) {
+        if (problem.signs != nullptr) problem.signs[walk.at(row) >> 3] = signs_of(out);
+      }
     });
   }
 };
@@ -101,6 +125,7 @@ struct Backward {
 
   struct Inputs {
     typename A::Raw x, residual, first, second;
+    unsigned signs;
   };
 
   __device__ void operator()(const Walk& walk) const {
@@ -110,10 +135,11 @@ struct Backward {
 
   __device__ void accumulate(Merger::State (&sums)[kWidth], const Walk& walk) const {
     const Norm<kWidth> norm(problem, walk);
+    const bool has_signs = std::is_same_v<F, fn::LeakyRelu> && problem.signs != nullptr;
     const auto fetch = [&](int64_t row) {
       const int64_t at = walk.at(row);
       return Inputs{A::fetch(problem.x, at), A::fetch_optional(problem.residual, at), A::fetch(dy.first, at),
-                    A::fetch_optional(dy.second, at)};
+                    A::fetch_optional(dy.second, at), has_signs ? problem.signs[at >> 3] : 0U};
     };
     walk.each<kDepthFor<A, F>>(fetch, [&](int64_t row, const Inputs& in) {
       auto gradient = dropout_factors<kWidth>(problem.dropout, walk.at(row));
@@ -121,7 +147,8 @@ struct Backward {
       const auto slopes = at_z(activation, norm, x, in.residual.widen(), [](auto f, float z) { return f.slope(z); });
       LOCKSTEP_LANES
       for (int lane = 0; lane < kWidth; ++lane) {
-        gradient[lane] *= (first[lane] + second[lane]) * slopes[lane];
+        const bool is_positive = (in.signs >> (kWidth == 1 ? walk.at(row) & 7 : lane) & 1) != 0;
+        gradient[lane] *= (first[lane] + second[lane]) * (!has_signs ? slopes[lane] : is_positive ? 1.F : 0.F);
         sums[lane] = Merger::merge(sums[lane], {gradient[lane], gradient[lane] * (x[lane] - norm.mean[lane])});
       }
       if (dz) A::store(dz.data, walk.at(row), gradient);
@@ -199,6 +226,9 @@ void walk_over(CudaBackend& backend, const Fused& problem, const Body& body) {
 void CudaBackend::fused_forward(const Fused& problem, Elements y) {
   specialise(problem, {y}, [&](auto access, auto activation) {
     walk_over(*this, problem, Forward<decltype(access), decltype(activation)>{problem, activation, y});
+    if (problem.signs == nullptr || access.kWidth == kWide) return;
+    const int64_t count = problem.rows * problem.channels;
+    for_each(*this, ceil_div(count, kWide), CollectSigns{count, y, problem.signs});
   });
 }
 

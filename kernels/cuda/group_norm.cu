@@ -23,21 +23,39 @@ struct PairMerger {
   static __device__ State merge(State a, State b) { return {a.weight + b.weight, a.bias + b.bias}; }
 };
 
-template <class A>
+template <int Width, bool ByRow>
 struct GradientTerms {
   using Merger = PairMerger;
-  static constexpr int kWidth = 1;
+  static constexpr int kWidth = Width;
   StandardisedSums problem;
 
-  __device__ void accumulate(PairMerger::State (&states)[1], const Walk& walk) const {
-    const bool by_row = problem.group_size == 0;
-    const int64_t group = by_row ? 0 : divide(column_of(walk, -walk.pitch), problem.group_size).quotient;
-    const auto terms = [&](int64_t row) {
-      const int64_t own = by_row ? walk.rows - 1 - row : group;  // The walk runs from the last row up.
-      const float x = A::load(problem.x.data, walk.at(row))[0], dy = A::load(problem.dy.data, walk.at(row))[0];
-      return PairMerger::State{dy * (x - problem.saved.mean[own]) * problem.saved.inverse_std[own], dy};
+  struct Inputs {
+    AnyRaw<Width> x, dy;
+    float mean, scale;
+  };
+
+  __device__ void accumulate(PairMerger::State (&states)[Width], const Walk& walk) const {
+    const Standardisation saved = problem.saved;
+    Pack<Width> means = {}, scales = {};
+    LOCKSTEP_LANES
+    for (int lane = 0; lane < (ByRow ? 0 : Width); ++lane) {
+      const int64_t group = divide(column_of(walk, -walk.pitch) + lane, problem.group_size).quotient;
+      means[lane] = saved.mean[group];
+      scales[lane] = saved.inverse_std[group];
+    }
+    const auto fetch = [&](int64_t row) {
+      const int64_t own = walk.rows - 1 - row;  // The walk runs from the last row up.
+      return Inputs{AnyRaw<Width>::fetch(problem.x, walk.at(row)), AnyRaw<Width>::fetch(problem.dy, walk.at(row)),
+                    ByRow ? saved.mean[own] : 0.F, ByRow ? saved.inverse_std[own] : 0.F};
     };
-    walk.each<4>(terms, [&](int64_t /*row*/, PairMerger::State term) { states[0] = Merger::merge(states[0], term); });
+    walk.each<2>(fetch, [&](int64_t /*row*/, const Inputs& in) {
+      const Pack<Width> x = in.x.widen(problem.x.dtype), dy = in.dy.widen(problem.dy.dtype);
+      LOCKSTEP_LANES
+      for (int lane = 0; lane < Width; ++lane) {
+        const float z = ByRow ? (x[lane] - in.mean) * in.scale : (x[lane] - means[lane]) * scales[lane];
+        states[lane] = Merger::merge(states[lane], {dy[lane] * z, dy[lane]});
+      }
+    });
   }
 };
 
@@ -55,10 +73,10 @@ struct FindGradientMeans {
   __device__ void operator()(int64_t group) const { means[group] = problem.gradient_means(group); }
 };
 
-/// A thread keeps to one channel of one sample, and takes every `step`th position.
+/// A thread keeps to one pack of channels of one sample, and takes every `step`th position.
 template <class A>
 struct WriteOutput {
-  static constexpr int kPositions = 8;
+  static constexpr int kWidth = A::kWidth, kPositions = 8;
   GroupNorm problem;
   const GroupNorm::GradientMeans* means;  ///< Null for forward.
   int64_t step;
@@ -66,25 +84,38 @@ struct WriteOutput {
   struct Inputs {
     typename A::Raw x, dy;
   };
+  struct Channel {
+    float mean, scale, weight;
+    GroupNorm::GradientMeans back;  ///< In forward, its first holds the bias.
+  };
 
   __device__ void operator()(int64_t thread) const {
     const int64_t channels = problem.channels;
-    const Division in_row = divide(thread, channels), in_sample = divide(in_row.quotient, step);
-    const int64_t channel = in_row.remainder, sample = in_sample.quotient;
-    const int64_t group = divide(sample * channels + channel, problem.group_size).quotient;
+    const Division in_row = divide(thread * kWidth, channels), in_sample = divide(in_row.quotient, step);
+    const int64_t first = in_row.remainder, sample = in_sample.quotient;
     const Walk walk{
-        channel, in_sample.remainder, problem.positions, step, sample * problem.positions * channels + channel,
-        channels};
-    const float mean = problem.saved.mean[group], scale = problem.saved.inverse_std[group];
-    const float weight = problem.weight[channel], bias = problem.dy ? 0.F : problem.bias[channel];
-    const auto back = problem.dy ? means[group] : GroupNorm::GradientMeans{};
+        first, in_sample.remainder, problem.positions, step, sample * problem.positions * channels + first, channels};
+    Channel own[kWidth];
+    LOCKSTEP_LANES
+    for (int lane = 0; lane < kWidth; ++lane) {
+      const int64_t group = divide(sample * channels + first + lane, problem.group_size).quotient;
+      own[lane] = {problem.saved.mean[group], problem.saved.inverse_std[group], problem.weight[first + lane],
+                   problem.dy ? means[group] : GroupNorm::GradientMeans{problem.bias[first + lane], 0}};
+    }
     const auto fetch = [&](int64_t row) {
       return Inputs{A::fetch(problem.x, walk.at(row)), A::fetch_optional(problem.dy, walk.at(row))};
     };
-    walk.each<kPositions / 2>(fetch, [&](int64_t row, const Inputs& inputs) {
-      const float z = (inputs.x.widen()[0] - mean) * scale, dz = inputs.dy.widen()[0] * weight;
-      const float value = problem.dy ? through_standardisation(dz, z, scale, back.dz, back.dz_z) : z * weight + bias;
-      A::store(problem.out.data, walk.at(row), {value});
+    walk.each<std::min(A::kDepth, 4)>(fetch, [&](int64_t row, const Inputs& inputs) {
+      auto values = inputs.x.widen();
+      const auto dy = inputs.dy.widen();
+      LOCKSTEP_LANES
+      for (int lane = 0; lane < kWidth; ++lane) {
+        const auto [mean, scale, weight, back] = own[lane];
+        const float z = (values[lane] - mean) * scale;
+        values[lane] = problem.dy ? through_standardisation(dy[lane] * weight, z, scale, back.dz, back.dz_z)
+                                  : z * weight + back.dz;
+      }
+      A::store(problem.out.data, walk.at(row), values);
     });
   }
 };
@@ -107,20 +138,24 @@ void run_group_norm(CudaBackend& backend, const GroupNorm& problem) {
     for_each(backend, groups, Standardise{problem, moments});
   }
   const int64_t step = ceil_div(problem.positions, WriteOutput<A>::kPositions);
-  for_each(backend, problem.samples * step * problem.channels, WriteOutput<A>{problem, means, step});
+  for_each(backend, problem.samples * step * problem.channels / A::kWidth, WriteOutput<A>{problem, means, step});
 }
 
 }  // namespace
 
 void sum_for_norm(CudaBackend& backend, const Extent& extent, const StandardisedSums& problem) {
-  with_access<1>(problem.x.dtype, [&](auto access) {
-    reduce_columns(backend, extent, GradientTerms<decltype(access)>{problem},
-                   StoreSums{problem.weight_sums, problem.bias_sums});
-  });
+  const auto sum = [&](const auto& terms) {
+    reduce_columns(backend, extent, terms, StoreSums{problem.weight_sums, problem.bias_sums});
+  };
+  const bool wide = fits_wide(extent.columns, {problem.x, problem.dy});
+  if (problem.group_size == 0)
+    return wide ? sum(GradientTerms<kWide, true>{problem}) : sum(GradientTerms<1, true>{problem});
+  wide ? sum(GradientTerms<kWide, false>{problem}) : sum(GradientTerms<1, false>{problem});
 }
 
 void CudaBackend::group_norm(const GroupNorm& problem) {
-  with_access<1>(problem.x.dtype, [&](auto access) { run_group_norm<decltype(access)>(*this, problem); });
+  with_access(problem.x.dtype, fits_wide(problem.channels, {problem.x, problem.dy, problem.out}),
+              [&](auto access) { run_group_norm<decltype(access)>(*this, problem); });
 }
 
 }  // namespace lockstep::kernels::cuda

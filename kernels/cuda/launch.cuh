@@ -14,6 +14,13 @@
 
 namespace lockstep::kernels::cuda {
 
+/// That of the GPU which is being compiled for. The host's pass, and the simulated device, take it for Hopper.
+#ifdef __CUDA_ARCH__
+inline constexpr int kCompiledFor = __CUDA_ARCH__;
+#else
+inline constexpr int kCompiledFor = 900;
+#endif
+
 inline constexpr int kBlockSize = 256;
 inline constexpr int kWarpSize = 32;
 /// Blocks that must fit on a multiprocessor. Left to choose, ptxas spills registers to fit one block more.
@@ -39,8 +46,9 @@ inline __device__ void begin_kernel() {
 }
 
 template <class... Parameters>
-const KernelTraits& traits_of(CudaBackend& backend, void (*kernel)(Parameters...), size_t shared_bytes = 0) {
-  return backend.traits_of(reinterpret_cast<const void*>(kernel), kBlockSize, shared_bytes);
+const KernelTraits& traits_of(CudaBackend& backend, void (*kernel)(Parameters...), const Geometry& geometry = {}) {
+  const auto threads = static_cast<int>(geometry.block.x * geometry.block.y);
+  return backend.traits_of(reinterpret_cast<const void*>(kernel), threads, geometry.shared_bytes);
 }
 
 template <class... Parameters, class... Arguments>
@@ -55,7 +63,7 @@ void launch(CudaBackend& backend, void (*kernel)(Parameters...), const Geometry&
   config.dynamicSmemBytes = geometry.shared_bytes;
   config.stream = backend.stream();
   config.attrs = &early;
-  config.numAttrs = traits_of(backend, kernel, geometry.shared_bytes).may_start_early ? 1 : 0;
+  config.numAttrs = traits_of(backend, kernel, geometry).may_start_early ? 1 : 0;
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "launch a kernel");
 }
 

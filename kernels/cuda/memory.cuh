@@ -3,6 +3,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include <algorithm>
 #include <cstring>
 #include <type_traits>
 
@@ -48,7 +49,7 @@ struct Access {
   static constexpr int kDepth = Width == 1 ? 8 : 32 / (Width * sizeof(T));
 
   /// A pack as it lies in memory. Its alignment is what lets the compiler move it 16 bytes at a time.
-  struct alignas(Width == 1 ? sizeof(T) : 16) Raw {
+  struct alignas(std::min<size_t>(Width * sizeof(T), 16)) Raw {
     using Word = std::conditional_t<Width * sizeof(T) == 2, uint16_t, uint32_t>;
     Word words[Width * sizeof(T) / sizeof(Word)];
 
@@ -71,13 +72,16 @@ struct Access {
   static __device__ Pack<Width> load(const void* from, int64_t index) { return Raw(at(from, index)).widen(); }
 
   static __device__ void store(void* to, int64_t index, const Pack<Width>& pack) {
+    store_whole(at(to, index), narrow(pack));
+  }
+  static __device__ Raw narrow(const Pack<Width>& pack) {
     Raw raw;
     LOCKSTEP_LANES
     for (size_t word = 0; word < sizeof raw / sizeof raw.words[0]; ++word) {
       const auto narrowed = narrow(pack, word);
       memcpy(&raw.words[word], static_cast<const void*>(&narrowed), sizeof narrowed);
     }
-    store_whole(at(to, index), raw);
+    return raw;
   }
 
  private:
@@ -130,5 +134,84 @@ __device__ void store_any(Elements to, int64_t index, const Pack<Width>& pack) {
   }
   Access<int32_t, Width>::store(to.data, index, pack);
 }
+
+/// A pack of any type that has been fetched, and that nothing has had to wait for yet.
+template <int Width>
+struct AnyRaw {
+  using Large = Access<float, Width>;
+  using Small = Access<uint16_t, Width>;
+  typename Large::Raw raw;
+
+  static __device__ AnyRaw of(const Pack<Width>& floats) { return {Large::narrow(floats)}; }
+  static __device__ AnyRaw fetch(Elements from, int64_t index) {
+    if constexpr (Width == 1) {
+      return of(load_any<1>(from, index));
+    } else {
+      const bool is_large = from.dtype == DType::kFloat32 || from.dtype == DType::kInt32;
+      const typename Small::Raw* first = &Small::at(from.data, is_large ? 2 * index : index);
+      const typename Small::Raw halves[2] = {first[0], is_large ? first[1] : typename Small::Raw{}};
+      AnyRaw fetched;
+      memcpy(&fetched.raw, halves, sizeof halves);
+      return fetched;
+    }
+  }
+  __device__ Pack<Width> widen(DType dtype) const {
+    if (Width == 1 || dtype == DType::kFloat32) return raw.widen();
+    if (dtype == DType::kBFloat16) return as<__nv_bfloat16>();
+    return dtype == DType::kFloat16 ? as<__half>() : as<int32_t>();
+  }
+
+ private:
+  template <class T>
+  __device__ Pack<Width> as() const {
+    typename Access<T, Width>::Raw own;
+    memcpy(&own, &raw, sizeof own);
+    return own.widen();
+  }
+};
+
+/// Up to `Most` evenly spaced packs of a floating array. The type is looked at once, so their loads overlap.
+template <int Most, int Width = 1>
+struct Spaced {
+  using Values = Pack<Most * Width>;
+  int64_t first, step;
+  int count;
+
+  __device__ Values load(Elements from) const {
+    Values values;
+    with_type(from.dtype, [&](auto access) {
+      typename decltype(access)::Raw fetched[Most] = {};
+      each([&](int i, int64_t index) { fetched[i] = access.fetch(from, index); });
+      LOCKSTEP_LANES
+      for (int i = 0; i < Most * Width; ++i) values[i] = fetched[i / Width].widen()[i % Width];
+    });
+    return values;
+  }
+  __device__ void store(Elements to, const Values& values) const {
+    with_type(to.dtype, [&](auto access) {
+      each([&](int i, int64_t index) {
+        Pack<Width> pack;
+        LOCKSTEP_LANES
+        for (int lane = 0; lane < Width; ++lane) pack[lane] = values[i * Width + lane];
+        access.store(to.data, index, pack);
+      });
+    });
+  }
+  template <class Visit>
+  __device__ void each(const Visit& visit) const {
+    LOCKSTEP_LANES
+    for (int i = 0; i < Most; ++i) {
+      if (i < count) visit(i, first + i * step);
+    }
+  }
+
+ private:
+  template <class Body>
+  static __device__ void with_type(DType dtype, const Body& body) {
+    if (dtype == DType::kFloat32) return body(Access<float, Width>{});
+    if (dtype == DType::kBFloat16) return body(Access<__nv_bfloat16, Width>{});
+    body(Access<__half, Width>{});
+  }
+};
 
 }  // namespace lockstep::kernels::cuda

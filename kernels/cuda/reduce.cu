@@ -81,18 +81,22 @@ struct WriteMoments {
   }
 };
 
-/// A thread for each result. With many slabs of a few rows, a block for each slab would be mostly idle.
-template <class ReduceOp>
+/// A thread for each pack of results. With many slabs of a few rows, a block for each slab would be mostly idle.
+template <class ReduceOp, int Width>
 struct ReduceFewRows {
   Reduction problem;
 
-  __device__ void operator()(int64_t index) const {
-    const auto [slab, column] = divide(index, problem.columns);
-    float total = ReduceOp::kIdentity;
+  __device__ void operator()(int64_t pack) const {
+    const auto [slab, column] = divide(pack * Width, problem.columns);
+    auto totals = Pack<Width>::filled(ReduceOp::kIdentity);
     for (int64_t row = slab * problem.rows; row < (slab + 1) * problem.rows; ++row) {
-      total = ReduceOp::merge(total, ReduceOp::term(load_any<1>(problem.input, row * problem.columns + column)[0]));
+      const auto x = load_any<Width>(problem.input, row * problem.columns + column);
+      LOCKSTEP_LANES
+      for (int lane = 0; lane < Width; ++lane) totals[lane] = ReduceOp::merge(totals[lane], ReduceOp::term(x[lane]));
     }
-    problem.output[index] = total * problem.scale;
+    LOCKSTEP_LANES
+    for (int lane = 0; lane < Width; ++lane) totals[lane] *= problem.scale;
+    Access<float, Width>::store(problem.output, pack * Width, totals);
   }
 };
 
@@ -100,7 +104,10 @@ template <class ReduceOp>
 void reduce_with(CudaBackend& backend, const Reduction& problem) {
   constexpr int64_t kFewRows = 32, kManySlabs = 1024;
   if (problem.rows <= kFewRows && problem.outer >= kManySlabs) {
-    return for_each(backend, problem.outer * problem.columns, ReduceFewRows<ReduceOp>{problem});
+    const int64_t results = problem.outer * problem.columns;
+    return fits_wide(problem.columns, {problem.input, {problem.output}})
+               ? for_each(backend, results / kWide, ReduceFewRows<ReduceOp, kWide>{problem})
+               : for_each(backend, results, ReduceFewRows<ReduceOp, 1>{problem});
   }
   // A long array that is narrower than a pack is read as one that is a pack wide, at the price of a second pass.
   constexpr int64_t kLongRows = 4096;

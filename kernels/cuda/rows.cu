@@ -1,4 +1,5 @@
 #include "lockstep/kernels/cuda/norm_sums.cuh"
+#include "lockstep/kernels/cuda/team.cuh"
 #include "lockstep/kernels/rows.hpp"
 
 namespace lockstep::kernels::cuda {
@@ -7,109 +8,126 @@ namespace {
 struct RowArrays {
   int64_t rows, length, inner;
   Elements x, dy, out;
-  unsigned team;  ///< The threads that share a row: a power of two up to a warp, or the whole block.
+  unsigned team;
+  int team_bits;
 };
 
-/// One thread's part of a row. Threads beyond the last row have no elements, but take part in shuffles.
-template <class A>
-struct TeamRow {
-  using Values = Pack<1>;
+/// One thread's part of a row, of which it holds so many `Packs` in registers. Unless that is the `Whole` of its part,
+/// each sweep fetches piece by piece. A pack lies along the row, or `Across` neighbouring rows, which are then the
+/// thread's lanes. Threads beyond the last row have no elements, but take part in shuffles.
+template <int Packs, int Width, bool Across, bool Whole>
+class TeamRow {
+ public:
+  static constexpr int kLanes = Across ? Width : 1, kAlong = Width / kLanes;
+  using Values = Pack<kLanes>;
 
-  const RowArrays& arrays;
-  int64_t length, row, start, first;
+  __device__ explicit TeamRow(const RowArrays& arrays) : length(arrays.length), arrays_(arrays) {
+    row_ = ((int64_t{blockIdx.x} * kBlockSize + threadIdx.x) >> arrays.team_bits) * kLanes;
+    const auto [outer, column] = kAlong > 1 ? Division{row_, 0} : divide(row_, inner());
+    start_ = outer * length * inner() + column;
+    first_ = row_ < arrays.rows ? (threadIdx.x & (arrays.team - 1)) * kAlong : length;
+    if constexpr (Whole) fetch(first_);
+  }
 
-  __device__ float x(Place at) const { return A::load(arrays.x.data, at.index)[0]; }
-  __device__ float dy(Place at) const { return A::load(arrays.dy.data, at.index)[0]; }
-  __device__ float out(Place at) const { return A::load(arrays.out.data, at.index)[0]; }
+  __device__ float x(Place at) const { return x_.lanes[at.index]; }
+  __device__ float dy(Place at) const { return dy_.lanes[at.index]; }
+  __device__ float out(Place at) const { return out_.lanes[at.index]; }
 
   template <class Op, class Term>
   __device__ Values reduce(Op /*op*/, const Term& term) const {
-    float total = Op::kIdentity;
-    each(term, [&](int64_t /*index*/, float value) { total = Op::merge(total, value); });
-    return {across_team<Op>(total)};
+    auto totals = Values::filled(Op::kIdentity);
+    sweep(false, [&](Place at) { totals[at.lane] = Op::merge(totals[at.lane], term(at)); });
+    return per_row([&](int lane) { return Across ? totals[lane] : across_team<Op>(totals[lane], arrays_.team); });
   }
   template <class Value>
   __device__ Values write_and_sum(const Value& value) const {
-    float total = 0;
-    each(value, [&](int64_t index, float result) {
-      A::store(arrays.out.data, index, {result});
-      total += result;
-    });
-    return {across_team<fn::Sum>(total)};
+    Values totals = {};
+    sweep(!Whole, [&](Place at) { totals[at.lane] += out_.lanes[at.index] = value(at); });
+    return per_row([&](int lane) { return Across ? totals[lane] : across_team<fn::Sum>(totals[lane], arrays_.team); });
   }
   template <class Value>
   __device__ void write(const Value& value) const {
-    each(value, [&](int64_t index, float result) { A::store(arrays.out.data, index, {result}); });
+    sweep(true, [&](Place at) { out_.lanes[at.index] = value(at); });
   }
 
   template <class Value>
   __device__ Values per_row(const Value& value) const {
-    return {value(0)};
+    Values values;
+    LOCKSTEP_LANES
+    for (int lane = 0; lane < kLanes; ++lane) values[lane] = value(lane);
+    return values;
   }
   __device__ void save(float* array, Values values) const {
-    if (first == 0) array[row] = values[0];
+    LOCKSTEP_LANES
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (first_ == 0) array[row_ + lane] = values[lane];
+    }
   }
-  __device__ Values load(const float* array) const { return {row < arrays.rows ? array[row] : 0.F}; }
+  __device__ Values load(const float* array) const {
+    return per_row([&](int lane) { return row_ < arrays_.rows ? array[row_ + lane] : 0.F; });
+  }
+
+  const int64_t length;
 
  private:
-  template <class Value, class Use>
-  __device__ void each(const Value& value, const Use& use) const {
-    constexpr int kDepth = 4;
-    const Walk walk{0, first, length, arrays.team, start, arrays.inner};
-    walk.each<kDepth>(
-        [&](int64_t position) {
-          return value(Place{0, position, walk.at(position)});
-        },
-        [&](int64_t position, float result) { use(walk.at(position), result); });
+  __device__ int64_t inner() const { return kAlong > 1 ? 1 : arrays_.inner; }
+  __device__ int step() const { return static_cast<int>(arrays_.team) * kAlong; }
+
+  /// The compiler drops the loads that a sweep does not use.
+  __device__ void fetch(int64_t position) const {
+    const auto packs = static_cast<int>(std::min<int64_t>(length - position, Packs * step())) / kAlong;
+    piece_ = {start_ + position * inner(), step() * inner(), (packs + step() / kAlong - 1) >> arrays_.team_bits};
+    x_ = piece_.load(arrays_.x);
+    if (arrays_.dy) dy_ = piece_.load(arrays_.dy);
+    if (!Whole && arrays_.out) out_ = piece_.load(arrays_.out);
   }
 
-  /// Leaves the merged value with every thread.
-  template <class Op>
-  __device__ float across_team(float value) const {
-    for (unsigned distance = 1; distance < arrays.team && distance < kWarpSize; distance *= 2) {
-      value = Op::merge(value, __shfl_xor_sync(0xffffffff, value, distance));
+  template <class Visit>
+  __device__ void sweep(bool stores, const Visit& visit) const {
+    for (int64_t position = first_; Whole || position < length; position += Packs * step()) {
+      if constexpr (!Whole) fetch(position);
+      piece_.each([&](int i, int64_t /*index*/) {
+        LOCKSTEP_LANES
+        for (int k = 0; k < Width; ++k) visit(Place{k % kLanes, position + i * step() + k % kAlong, i * Width + k});
+      });
+      if (stores) piece_.store(arrays_.out, out_);
+      if constexpr (Whole) break;
     }
-    if (arrays.team <= kWarpSize) return value;
-    auto* of_warps = reinterpret_cast<float*>(shared_memory);
-    if (threadIdx.x % kWarpSize == 0) of_warps[threadIdx.x / kWarpSize] = value;
-    __syncthreads();
-    value = merge_pairwise<Op, kBlockSize / kWarpSize>(of_warps, 1);
-    __syncthreads();
-    return value;
   }
+
+  const RowArrays& arrays_;
+  int64_t row_, start_, first_;
+  mutable Spaced<Packs, Width> piece_ = {};
+  mutable typename Spaced<Packs, Width>::Values x_ = {}, dy_ = {}, out_ = {};
 };
 
-template <class A, class Function>
+template <class Row, class Function>
 __global__ void __launch_bounds__(kBlockSize, kLeastBlocks)
     rows_kernel(const __grid_constant__ RowArrays arrays, const __grid_constant__ Function function) {
-  const int64_t row = int64_t{blockIdx.x} * (kBlockSize / arrays.team) + threadIdx.x / arrays.team;
-  const auto [outer, column] = divide(row, arrays.inner);
-  const int64_t first = row < arrays.rows ? threadIdx.x % arrays.team : arrays.length;
   begin_kernel();
-  function(TeamRow<A>{arrays, arrays.length, row, outer * arrays.length * arrays.inner + column, first});
+  function(Row(arrays));
 }
 
 /// Neighbouring threads read neighbouring elements: of one row if that is contiguous, and otherwise of the next rows.
-unsigned team_for(const RowPass& problem) {
-  constexpr int64_t kLongestForWarp = 1024, kLeastForThread = 4;
-  if (problem.inner > 1) return 1;
-  if (problem.length > kLongestForWarp) return kBlockSize;
-  return std::bit_ceil(static_cast<unsigned>(std::clamp<int64_t>(problem.length / kLeastForThread, 1, kWarpSize)));
-}
-
 template <class Function>
 void launch_rows(CudaBackend& backend, const RowPass& problem, const Function& function) {
-  const RowArrays arrays{problem.rows(), problem.length, problem.inner,    problem.x,
-                         problem.dy,     problem.out,    team_for(problem)};
-  const Geometry geometry{dim3(static_cast<unsigned>(ceil_div(arrays.rows, kBlockSize / arrays.team))),
-                          dim3(kBlockSize), kBlockSize / kWarpSize * sizeof(float)};
-  if constexpr (row::kTakes16Bits<Function>) {
-    with_access<1>(problem.x.dtype, [&](auto access) {
-      launch(backend, rows_kernel<decltype(access), Function>, geometry, arrays, function);
-    });
-  } else {
-    launch(backend, rows_kernel<Access<float, 1>, Function>, geometry, arrays, function);
-  }
+  constexpr int kFew = 4, kMany = kFew * kFew;
+  const unsigned team = team_for(problem.length, kMany, problem.inner > 1 ? 1 : kBlockSize);
+  const RowArrays arrays{problem.rows(), problem.length, problem.inner, problem.x,
+                         problem.dy,     problem.out,    team,          std::countr_zero(team)};
+  const auto launch_as = [&]<class Row>(std::type_identity<Row> /*row*/) {
+    const Geometry geometry{dim3(static_cast<unsigned>(ceil_div(arrays.rows / Row::kLanes, kBlockSize / team))),
+                            dim3(kBlockSize), kBlockSize / kWarpSize * sizeof(float)};
+    launch(backend, rows_kernel<Row, Function>, geometry, arrays, function);
+  };
+  using std::type_identity;
+  const bool aligned = fits_wide(0, {problem.x, problem.dy, problem.out});
+  if (problem.length > int64_t{kMany} * team) return launch_as(type_identity<TeamRow<kFew, 1, false, false>>{});
+  if (aligned && problem.inner == 1 && problem.length % kFew == 0)
+    return launch_as(type_identity<TeamRow<kFew, kFew, false, true>>{});
+  if (problem.length > kFew) return launch_as(type_identity<TeamRow<kMany, 1, false, true>>{});
+  if (aligned && problem.inner % kFew == 0) return launch_as(type_identity<TeamRow<kFew, kFew, true, true>>{});
+  launch_as(type_identity<TeamRow<kFew, 1, false, true>>{});
 }
 
 }  // namespace

@@ -46,7 +46,14 @@ void CudaBackend::update(const Update& problem) {
 }
 
 void CudaBackend::run(const Routine& routine) {
-  std::visit([&](const auto& job) { for_each(*this, job.count(), job); }, routine);
+  const auto launch_job = [&](const auto& job) { for_each(*this, job.count(), job); };
+  const auto* rows = std::get_if<TakeRows>(&routine);
+  if (rows == nullptr || rows->width % kWidth != 0 ||
+      !fits_wide(0, {{const_cast<uint32_t*>(rows->from)}, {rows->to}})) {
+    return std::visit(launch_job, routine);
+  }
+  launch_job(TakeRowsOf<uint4>{rows->rows, rows->width / kWidth, rows->indices,
+                               reinterpret_cast<const uint4*>(rows->from), reinterpret_cast<uint4*>(rows->to)});
 }
 
 }  // namespace lockstep::kernels::cuda

@@ -9,7 +9,7 @@ get_target_property(gpu_sources lockstep_gpu SOURCES)
 set(kernel_sources ${gpu_sources} simulator_test.cu)
 list(FILTER kernel_sources INCLUDE REGEX "\\.cu$")
 set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX
-                            COMPILE_OPTIONS "-include;${CMAKE_CURRENT_SOURCE_DIR}/device_code.hpp")
+                            COMPILE_OPTIONS "-include;${CMAKE_CURRENT_SOURCE_DIR}/tensor_cores.hpp")
 
 lockstep_test_objects(cudasim ${gpu_sources}
   cards.cpp convolution.cpp cublaslt.cpp cudasim.cpp cudnn.cpp grid.cpp memory.cpp nccl.cpp runtime.cpp streams.cpp)

@@ -1,6 +1,11 @@
 // Counts what the host asks of the GPU in a steady-state step.
 
+#include <map>
+
 #include "lockstep/data/loading/loader.hpp"
+#include "lockstep/engine/autocast.hpp"
+#include "lockstep/engine/ops.hpp"
+#include "lockstep/layers/models/workloads.hpp"
 
 #include "cudasim/cudasim.hpp"
 #include "support/clouds.hpp"
@@ -99,6 +104,36 @@ TEST(Overhead, TheFusedOpIsOnePassAfterItsStatisticsEachWay) {
   EXPECT_EQ(cudasim::counters().launches, 2 + 1) << "statistics take two kernels";
   autograd::BackwardPass(y).run(ones);
   EXPECT_EQ(cudasim::counters().launches, 2 * (2 + 1));
+}
+
+// docs/performance.md has these counts.
+TEST(Overhead, LaunchesOfEachModelsForwardAndBackward) {
+  const Device gpu = Device::cuda();
+  const std::map<std::string, int64_t> expected = {{"aracena_cnn", 45}, {"aracena_mlp", 49}, {"autoencoder", 26},
+                                                   {"lidar_cnn", 47},   {"mnist_cnn", 42},   {"resnet50", 477}};
+  for (const auto& [name, launches] : expected) {
+    const models::Workload workload = models::make_workload(name);
+    workload.model->to(gpu);
+    const Tensor x = workload.random_inputs(2).to(gpu), target = workload.random_targets(2).to(gpu);
+    const Tensor weights = workload.model->parameters()->values();
+    const BatchScope scope({unplanned_random_words(2, gpu)});
+    cudasim::counters() = {};
+    gpu.backend().capture([&] {  // Nothing runs, so the models can have their real size.
+      const Autocast autocast(Precision::kBf16, weights);
+      workload.loss((*workload.model)(x), target).backward();
+    });
+    EXPECT_EQ(cudasim::counters().launches, launches) << name;
+  }
+}
+
+TEST(Overhead, AttentionInSixteenBitsIsThreeLaunches) {
+  const Tensor heads = Tensor::full({1, 2, 3, 8}, 1, Device::cuda(), DType::kBFloat16);
+  const auto leaf = [&] { return heads.clone().set_requires_grad(); };
+  const Tensor q = leaf(), k = leaf(), v = leaf();
+  const Autocast autocast(Precision::kBf16);
+  cudasim::counters() = {};
+  autograd::BackwardPass(scaled_dot_product_attention(q, k, v)).run(heads);
+  EXPECT_EQ(cudasim::counters().launches, 3 + 3) << "each leaf copies its gradient";
 }
 
 TEST(Overhead, CachedPinnedMemoryIsFreedWhenItRunsOut) {

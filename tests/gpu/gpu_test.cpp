@@ -150,6 +150,33 @@ TEST(Gpu, MultipliesLargeMatricesOfOddWidth) {
   EXPECT_TRUE(close(run(Device::cuda(), Precision::kFp16), run(Device::cpu(), Precision::kFp32), 0));
 }
 
+TEST(Gpu, FoldsANormIntoALargeLinearOfOddWidth) {
+  const auto run = [](Device device, Precision precision) {
+    manual_seed(3);
+    nn::Sequential model{nn::BatchNorm1d(131), nn::Linear(131, 136)};
+    model.to(device);
+    const Parameters& parameters = *model.parameters();
+    parameters.values().copy_from(random_uniform(parameters.values().shape(), -1, 1));
+    const Autocast autocast(precision);
+    const Tensor y = model(random_uniform({128, 131}, 99, 101).to(device));
+    sum(y * random_uniform(y.shape(), -1, 1).to(device)).backward();
+    return snapshot({{"y", y}, {"gradients", parameters.gradients()}});
+  };
+  EXPECT_TRUE(close(run(Device::cuda(), Precision::kFp16), run(Device::cpu(), Precision::kFp32), 0x1p-8));
+}
+
+TEST(Gpu, AddsARepeatedMaskInSixteenBits) {
+  const auto run = [](Device device, Precision precision) {
+    const auto attend = [&](const Tensor& x, const Tensor& memory) {
+      const Tensor terms =
+          cast(Tensor::from(std::vector<float>{0, -1, -kernels::kInfinity}, {3}), storage_type(precision));
+      return scaled_dot_product_attention(x, memory, memory, {.mask = expand(terms.to(device), {2, 2, 5, 3})});
+    };
+    return through(attend, {2, 2, 5, 8}, {2, 2, 3, 8}, device, precision);
+  };
+  EXPECT_TRUE(close(run(Device::cuda(), Precision::kFp16), run(Device::cpu(), Precision::kFp32), 0x1p-8));
+}
+
 // These weights are too many for a matrix product to take over from cuDNN.
 TEST(Gpu, ConvolvesWideLayersWithAndWithoutAutotuning) {
   const auto run = [](Device device, Precision precision) {

@@ -23,6 +23,19 @@ TEST(LongAxes, ABatchOfMoreMatricesThanAGridHolds) {
   });
 }
 
+TEST(LongAxes, ElementsThatLieUnevenly) {
+  for (const DType dtype : {DType::kFloat32, DType::kBFloat16, DType::kInt64}) {
+    expect_cpus_values([=](Device device) { return cycle({53, 5003}, 7, device, dtype) * cycle({5003}, 11, device); });
+  }
+  expect_cpus_values([](Device device) { return relu(slice(cycle({22'001, 4}, 7, device) - 3, 1, 0, 3)); });
+}
+
+TEST(LongAxes, ManySumsOfAFewRows) {
+  for (const int64_t columns : {3, 8}) {
+    expect_cpus_values([=](Device device) { return sum(cycle({1030, 3, columns}, 7, device), {1}); });
+  }
+}
+
 TEST(LongAxes, RunningSums) {
   for (const DType dtype : {DType::kFloat32, DType::kInt64}) {
     expect_cpus_values([=](Device device) { return cumsum(cycle({2, 1300, 3}, 7, device, dtype), 1); });

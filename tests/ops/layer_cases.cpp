@@ -133,6 +133,7 @@ void add_fused_cases(Table& table) {
   far.fp32_only = true;
   far.inputs[2].role = Input::Role::kConstant;
   add_fused(table, "fused_residual", {{3, 16, 4, 3}}, {Norm::kBatch, true, fn::Relu{}});
+  add_fused(table, "fused_residual_odd", {{3, 5, 7}}, {Norm::kBatch, true, fn::Relu{}});
   add_fused(table, "fused_all_odd", {{3, 5, 7}}, {Norm::kBatch, true, leaky, 0.3});
   add_fused(table, "fused_all_long", {{3, 32, 401}}, {Norm::kBatch, false, fn::Softplus{}, 0.1});
   add_fused(table, "fused_without_norm", {{4, 24}}, {Norm::kNone, true, fn::Softplus{}, 0.5});
@@ -184,6 +185,8 @@ void add_layer_cases(Table& table) {
   add_convolution(table, "conv1d_head", {3, 32, 11}, {1, 32, 1}, {{1}, {0}, {1}});
   add_convolution(table, "conv1d_odd", {3, 3, 17}, {5, 3, 4}, {{3}, {2}, {2}});
   add_convolution(table, "conv2d_uneven", {2, 3, 9, 8}, {4, 3, 3, 2}, {{2, 1}, {1, 0}, {1, 2}});
+  add_convolution(table, "conv2d_stem", {2, 3, 9, 8}, {4, 3, 5, 7}, {{2, 2}, {2, 3}, {1, 1}});
+  add_convolution(table, "conv2d_stem_unstrided", {1, 4, 4, 9}, {2, 4, 3, 4}, {{1, 2}, {0, 2}, {1, 2}});
   add_convolution(table, "conv2d_strided_1x1", {2, 8, 6, 5}, {16, 8, 1, 1}, {{2, 2}, {0, 0}, {1, 1}}, false);
   add_convolution(table, "conv2d_empty", {0, 2, 5, 5}, {3, 2, 3, 3}, {{1, 1}, {1, 1}, {1, 1}});
   add_convolution(table, "conv3d", {2, 2, 5, 4, 6}, {3, 2, 3, 2, 3}, {{1, 2, 2}, {1, 0, 2}, {1, 1, 2}});
@@ -200,6 +203,7 @@ void add_layer_cases(Table& table) {
   add_mean_losses(table, "poisson", poisson_nll_loss, [](Real x, Real t) { return exp(x) - t * x; });
   add_cross_entropy(table, "cross_entropy", {{11, 5}}, false);
   add_cross_entropy(table, "cross_entropy_weighted", {{9, 70}}, true);
+  add_cross_entropy(table, "cross_entropy_many", {{3, 300}}, false);
   add_cross_entropy(table, "cross_entropy_spatial", {{2, 3, 4, 2}}, true);
   add_cross_entropy(table, "cross_entropy_empty", {{0, 3}}, true);
   add_cross_entropy(table, "cross_entropy_extreme", {{6, 4}, -300, 300}, false).fp32_only = true;

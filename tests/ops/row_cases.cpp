@@ -90,6 +90,8 @@ void add_row_cases(Table& table) {
   add_softmax(table, "of_vectors", {{18, 32}}, 1);
   add_softmax(table, "odd", {{3, 37}, -30, 30}, 1);
   add_softmax(table, "long", {{1030, 2}}, 0);
+  add_softmax(table, "of_many_channels", {{2, 21, 3}}, 1);
+  add_softmax(table, "of_pairs_of_rows", {{3, 2, 12}}, 1);
   add_softmax(table, "of_one", {.shape = {2, 1}, .values = {0, 0}}, 1);
   add_softmax(table, "no_rows", {{0, 5}}, 1);
 
@@ -97,6 +99,7 @@ void add_row_cases(Table& table) {
   add_layer_norm(table, "odd", {2, 9, 21}, 2);
   add_layer_norm(table, "of_planes", {3, 4, 8}, 1);
   add_layer_norm(table, "long", {2, 1030}, 1);
+  add_layer_norm(table, "longer", {2, 4104}, 1);
   add_layer_norm(table, "no_rows", {0, 6}, 1);
   table.push_back({"layer_norm_plain",
                    {{{4, 19}}},

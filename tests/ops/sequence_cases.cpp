@@ -54,9 +54,8 @@ constexpr uint32_t kStep = 7, kLayer = 42;
 double factor_of(const Shape& scores, const Index& at, double probability) {
   int64_t row = 0;
   for (int axis = 0; axis + 1 < at.size(); ++axis) row = row * scores[axis] + at[axis];
-  const int64_t rows = scores.product() / scores.back() / 2, blocks = (scores.back() + 7) / 8,
-                draw = at.back() / blocks;
-  const auto block = kernels::philox({static_cast<uint32_t>(row % rows * blocks + at.back() % blocks),
+  const int64_t rows = scores.product() / scores.back() / 2, blocks = (scores.back() + 7) / 8, draw = at.back() % 8;
+  const auto block = kernels::philox({static_cast<uint32_t>(row % rows * blocks + at.back() / 8),
                                       static_cast<uint32_t>(3 + 2 * (row / rows)), kLayer, kStep},
                                      static_cast<uint32_t>(kSeed), static_cast<uint32_t>(kSeed >> 32));
   const uint32_t word = std::array{block.a, block.b, block.c, block.d}[draw / 2];
@@ -219,6 +218,16 @@ void add_sequence_cases(Table& table) {
   add_attention(table, "with_hidden_queries", {q, k, v, boolean({3, 5, 1})});
   add_attention(table, "biased", {q, k, v, {{3, 5, 6}}});
   add_attention(table, "dropout", {{{4, 3, 2}}, {{4, 19, 2}}, {{4, 19, 3}}}, {.dropout = 0.3});
+  // In 16 bits, a GPU has one kernel for heads whose width is a multiple of eight.
+  const auto heads = [](int64_t rows, int64_t width) { return Input{{2, 2, rows, width}, -1, 1}; };
+  const auto one = [](int64_t rows, int64_t width) { return Input{{rows, width}, -1, 1}; };
+  add_attention(table, "in_tiles", {heads(19, 24), heads(35, 24), heads(35, 8)});
+  add_attention(table, "in_wide_tiles", {one(5, 8), one(18, 8), one(18, 72)});
+  add_attention(table, "in_tiles_causal", {one(150, 8), one(133, 8), one(133, 8)}, {.is_causal = true});
+  add_attention(table, "in_tiles_with_unseen_keys", {one(3, 8), one(130, 8), one(130, 8)}, {.is_causal = true});
+  add_attention(table, "in_tiles_masked", {heads(5, 8), heads(18, 8), heads(18, 8), boolean({2, 1, 5, 18})});
+  add_attention(table, "in_tiles_with_hidden_queries", {heads(5, 8), heads(6, 8), heads(6, 8), boolean({2, 5, 1})});
+  add_attention(table, "in_tiles_dropout", {heads(18, 8), heads(27, 8), heads(27, 8)}, {.dropout = 0.3});
   add_attention(table, "no_rows", {{{0, 2, 3, 4}}, {{0, 2, 3, 4}}, {{0, 2, 3, 4}}, {{3, 3}}}, {.dropout = 0.3});
   add_attention(table, "no_keys", {{{2, 3, 4}}, {{2, 0, 4}}, {{2, 0, 4}}});
 

@@ -74,6 +74,7 @@ void add_convolutions(Table& table) {
   add_convolution(table, "conv1d_groups_as_many_as_taps", {2, 3, 7}, {3, 1, 3}, {5}, {.groups = 3});
   add_convolution(table, "conv1d_depthwise_dilated", {2, 16, 23}, {16, 1, 5}, {23}, {1, 6, 3, 16});
   add_convolution(table, "conv2d_depthwise", {1, 19, 4, 11}, {19, 1, 3, 7}, {4, 11}, {1, {1, 3}, 1, 19});
+  add_convolution(table, "conv2d_depthwise_unpadded", {2, 8, 5, 6}, {8, 1, 2, 3}, {4, 4}, {.groups = 8});
   add_convolution(table, "conv2d_depthwise_strided", {2, 24, 6, 7}, {24, 1, 3, 3}, {3, 4}, {2, 1, 1, 24});
   add_convolution(table, "conv2d_depthwise_doubling", {2, 3, 5, 4}, {6, 1, 2, 3}, {4, 2}, {.groups = 3});
   add_convolution(table, "conv3d_depthwise", {1, 17, 3, 4, 5}, {17, 1, 3, 2, 3}, {2, 5, 3}, {{2, 1, 2}, 1, 1, 17});

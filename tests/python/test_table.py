@@ -62,6 +62,12 @@ def labels(x):
     return x.detach().argmax(1)
 
 
+def through_joined_heads(x):
+    """As MultiheadAttention parts its heads."""
+    rows = x.flatten(2).transpose(0, 1).contiguous()
+    return rows.view(4, x.shape[0] * 3, 8).transpose(0, 1).view(x.shape[0], 3, 4, 8).cumsum(1)
+
+
 def attend(x, **options):
     return F.scaled_dot_product_attention(x, x[:, :2].sin(), x[:, 2:], enable_gqa=True, **options)
 
@@ -133,6 +139,7 @@ LAYERS = {
     "patches": lambda x: F.unfold(x, (2, 3), (2, 1), 1, (1, 2)),
     "norms": lambda x: F.rms_norm(x, (6,)) + F.normalize(x) + F.cosine_similarity(x, x.sin())[:, None],
     "responses": lambda x: F.local_response_norm(x, 2, alpha=1) + F.batch_norm(x, None, None, training=True),
+    "heads": through_joined_heads,
     "attention": lambda x: attend(x, is_causal=True) + attend(x, attn_mask=x[..., :4].cos(), scale=0.3),
 }
 
