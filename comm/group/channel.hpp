@@ -2,6 +2,7 @@
 
 #include "lockstep/engine/tensor.hpp"
 #include "lockstep/engine/transport.hpp"
+#include "lockstep/kernels/backend.hpp"
 
 namespace lockstep {
 
@@ -11,6 +12,8 @@ class Channel : public kernels::Interface {
   /// Queues an in-place sum of a dense float32 or float16 tensor, to follow the work that the compute stream has so
   /// far. `name` is for traces, and must last until `finish`.
   virtual void start_sum(const Tensor& tensor, const char* name) = 0;
+  /// Makes later sums also follow the work that `backend` has set aside.
+  virtual void follow_asides(kernels::Backend& backend) { backend.rejoin(); }
   /// Makes later work on the compute stream follow every sum that was queued.
   virtual void finish() = 0;
   /// Whether a graph can capture it.

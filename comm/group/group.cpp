@@ -42,6 +42,10 @@ void Group::start_sum(const Tensor& tensor, const char* name) {
   if (channel_) channel_->start_sum(tensor, name);
 }
 
+void Group::follow_asides() {
+  if (channel_) channel_->follow_asides(device_.backend());
+}
+
 void Group::finish() {
   if (!channel_) return;
   device_.backend().run(kernels::PressStopwatch{nanoseconds_waited_.data<int64_t>(), /*stops=*/false});
@@ -53,7 +57,7 @@ double Group::seconds_waited() const { return static_cast<double>(nanoseconds_wa
 
 void Group::all_reduce(const Tensor& tensor) {
   start_sum(tensor);
-  finish();
+  channel_ && channel_->capturable() ? channel_->finish() : finish();
 }
 
 void Group::broadcast(const StateDict& state) {

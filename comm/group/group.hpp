@@ -21,9 +21,11 @@ class Group final : public Collective {
 
   /// See Channel.
   void start_sum(const Tensor& tensor, const char* name = "sum");
+  void follow_asides();
   void finish();
   void all_reduce(const Tensor& tensor) override;
-  /// How long the device has stood still in `finish`, all told. Asking waits for the device.
+  /// How long the device has stood still for sums, all told. Asking waits for the device. NCCL's waits in `all_reduce`
+  /// are left out, as timing each would take two kernels.
   double seconds_waited() const;
   /// Whether a step that uses this group can be captured as a graph.
   bool capturable() const { return device_.is_cuda() && (!channel_ || channel_->capturable()); }

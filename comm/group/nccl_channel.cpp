@@ -29,6 +29,8 @@ class NcclChannel final : public Channel {
     pending_ = true;
   }
 
+  void follow_asides(kernels::Backend& backend) override { backend.rejoin_to(*stream_); }
+
   void finish() override {
     if (!std::exchange(pending_, false)) return;
     stream_->record(*summed_);

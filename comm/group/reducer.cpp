@@ -60,7 +60,7 @@ void Reducer::send_complete_buckets(const autograd::BackwardPass& pass) {
 
 int64_t Reducer::send(const Bucket& bucket) {
   kernels::Backend& backend = group_->device().backend();
-  if (group_->size() > 1) backend.rejoin();
+  halves_.defined() ? backend.rejoin() : group_->follow_asides();  // The compute stream makes the halves.
   const int64_t begin = bucket.segments.front().begin, end = bucket.segments.back().end;
   const int64_t split = halves_.defined() ? std::min(end, halves_.numel()) : begin;
   const int64_t bytes = (split - begin) * size_of(DType::kFloat16) + (end - split) * size_of(DType::kFloat32);

@@ -34,6 +34,14 @@ TEST(NcclOverhead, AStepWithItsSumsIsOneGraphLaunch) {
   EXPECT_EQ(calls.launches + calls.allocations + calls.stream_synchronisations + calls.bytes_summed, 0);
 }
 
+TEST(NcclOverhead, ALoneSumIsOneLaunch) {
+  const Tensor values = Tensor::full({4}, 1, world->device());
+  cudasim::counters() = {};
+  world->group()->all_reduce(values);
+  EXPECT_EQ(cudasim::counters().launches, 1);
+  EXPECT_EQ(values.to_vector(), std::vector<float>(4, 2));
+}
+
 TEST(NcclOverhead, Float16HalvesTheBytesOfGradients) {
   constexpr int64_t kLossBytes = 256;
   EXPECT_EQ(calls_in_a_later_step({.graph = false}).bytes_summed, 4 * 64 * 64 + kLossBytes);
