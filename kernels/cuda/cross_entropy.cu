@@ -32,8 +32,9 @@ __global__ void __launch_bounds__(kBlockSize, kLeastBlocks)
 }  // namespace
 
 void CudaBackend::cross_entropy(const CrossEntropy& problem) {
-  constexpr int64_t kClassesForThread = 4;
-  const unsigned team = team_for(problem.classes, kClassesForThread, kBlockSize);
+  constexpr int64_t kClassesForThread = 4, kMostForWarp = 4096;
+  const unsigned team =
+      team_for(problem.classes, kClassesForThread, problem.classes > kMostForWarp ? kBlockSize : kWarpSize);
   const Geometry geometry{dim3(static_cast<unsigned>(ceil_div(problem.rows, kBlockSize / team))), dim3(kBlockSize),
                           kBlockSize / kWarpSize * sizeof(float)};
   launch(*this, cross_entropy_kernel, geometry, problem, team);

@@ -203,7 +203,7 @@ void add_layer_cases(Table& table) {
   add_mean_losses(table, "poisson", poisson_nll_loss, [](Real x, Real t) { return exp(x) - t * x; });
   add_cross_entropy(table, "cross_entropy", {{11, 5}}, false);
   add_cross_entropy(table, "cross_entropy_weighted", {{9, 70}}, true);
-  add_cross_entropy(table, "cross_entropy_many", {{3, 300}}, false);
+  add_cross_entropy(table, "cross_entropy_many", {{2, 4100}}, false);
   add_cross_entropy(table, "cross_entropy_spatial", {{2, 3, 4, 2}}, true);
   add_cross_entropy(table, "cross_entropy_empty", {{0, 3}}, true);
   add_cross_entropy(table, "cross_entropy_extreme", {{6, 4}, -300, 300}, false).fp32_only = true;
