@@ -30,9 +30,12 @@ Buffer Allocator::allocate_within(std::span<Hold> holds, int64_t size) {
     return {static_cast<std::byte*>(take(taken)), [this, taken](std::byte* block) { give_back(block, taken); }};
   }
   std::vector<Block>& held = holds.back().blocks;
+  const Block* least = nullptr;
   for (const Block& block : held) {
-    if (block.size == size && block.buffer.use_count() == 1) return block.buffer;
+    const bool fits = block.size >= size && block.size <= (exact_ ? size : 2 * size) && block.buffer.use_count() == 1;
+    if (fits && (least == nullptr || block.size < least->size)) least = &block;
   }
+  if (least != nullptr) return least->buffer;
   // A count of references of its own, which the outer holds don't add to.
   const Buffer outer = allocate_within(holds.first(holds.size() - 1), size);
   held.push_back({Buffer(outer.get(), [outer](std::byte* /*block*/) {}), size});

@@ -133,6 +133,7 @@ TEST(Allocator, KeepsAGraphsBlocksFromOthers) {
   allocator.begin_hold(Allocator::Reason::kCapture);
   const void* captured = allocator.allocate(512).get();
   EXPECT_EQ(allocator.allocate(512).get(), captured);
+  EXPECT_EQ(allocator.allocate(256).get(), captured) << "a block serves down to half its size";
   const std::vector<Buffer> held = allocator.end_hold();
   EXPECT_NE(allocator.allocate(512).get(), captured);
 }
