@@ -1,5 +1,5 @@
 // Times each family of kernels, as a rate and as a share of what this device reaches in a copy or a large product
-// just after. It takes a GPU, in bf16, if there is one. The arrays are too large for the caches.
+// just after. It takes a GPU if there is one. The arrays are too large for the caches.
 
 #include <benchmark/benchmark.h>
 
@@ -9,6 +9,7 @@
 #include "lockstep/engine/layout.hpp"
 #include "lockstep/engine/optimizer.hpp"
 #include "lockstep/engine/random.hpp"
+#include "lockstep/kernels/environment.hpp"
 #include "lockstep/kernels/error.hpp"
 #include "lockstep/layers/nn.hpp"
 
@@ -25,7 +26,11 @@ struct Job {
 };
 
 Device device() { return survey_gpus().usable > 0 ? Device::cuda() : Device::cpu(); }
-Precision precision() { return device().backend().supports(Precision::kBf16) ? Precision::kBf16 : Precision::kFp32; }
+/// bf16 where the device has it, unless LOCKSTEP_FP32=1.
+Precision precision() {
+  const bool narrows = device().backend().supports(Precision::kBf16) && environment_number("LOCKSTEP_FP32") != 1;
+  return narrows ? Precision::kBf16 : Precision::kFp32;
+}
 int64_t batch() { return device().is_cuda() ? 128 : 32; }
 
 /// Channels-last, with one random sample repeated.
