@@ -22,6 +22,9 @@ use_conda() {
 }
 use_conda || true
 
+# Runs scripts/build, and takes up the environment that it may just have made.
+build() { scripts/build "$@" && { use_conda || true; }; }
+
 # Installs whichever of the given Debian packages are missing. Where it can't, it names them and fails.
 install_packages() {
   local package missing=() as_root=()
