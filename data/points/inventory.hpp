@@ -27,7 +27,7 @@ struct Plot {
 };
 
 struct InventoryOptions {
-  /// A folder of <PlotID>_<split>.las or .laz.
+  /// A folder of `<PlotID>_<split>.las` or .laz.
   std::string plots;
   /// Tables. Either may be left out.
   std::string labels, height_dif;
