@@ -56,7 +56,7 @@ endif()
 lockstep_test(cudasim_itself cudasim ENVIRONMENT ${on_gpu} COMMAND simulator_tests)
 foreach(half 0 1)  # As one test, it would run on alone while the other cores idle.
   lockstep_test(cudasim_training_${half} cudasim ENVIRONMENT ${on_gpu} GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=${half}
-                COMMAND sim_unit_tests --gtest_filter=*/cuda:Gpu.*)
+                COMMAND sim_unit_tests --gtest_filter=*/cuda:Gpu.*:LongAxes.*)
 endforeach()
 lockstep_test(cudasim_nccl cudasim RANKS 2 ENVIRONMENT ${on_gpu} CUDASIM_DEVICES=2 COMMAND sim_rank_tests)
 lockstep_test(cudasim_folds cudasim RANKS 4 ENVIRONMENT ${on_gpu} CUDASIM_DEVICES=4 NCCL_GRAPH_MIXING_SUPPORT=0

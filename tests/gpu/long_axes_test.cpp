@@ -1,6 +1,7 @@
 // Sizes at which a GPU splits its work. The values are small whole numbers, so it must give the CPU's results exactly.
 
 #include "lockstep/engine/ops.hpp"
+#include "lockstep/kernels/backend.hpp"
 
 #include "support/support.hpp"
 
@@ -33,6 +34,18 @@ TEST(LongAxes, ElementsThatLieUnevenly) {
 TEST(LongAxes, ManySumsOfAFewRows) {
   for (const int64_t columns : {3, 8}) {
     expect_cpus_values([=](Device device) { return sum(cycle({1030, 3, columns}, 7, device), {1}); });
+  }
+}
+
+TEST(LongAxes, RowsTakenByWordsAndByPacks) {
+  for (const int64_t width : {3, 8}) {
+    expect_cpus_values([=](Device device) {
+      const Tensor from = cycle({5, width}, 37, device), indices = cycle({7}, 3, device, DType::kInt32);
+      Tensor to = Tensor::empty({7, width}, device);
+      device.backend().run(
+          kernels::TakeRows{7, width, indices.data<int32_t>(), from.data<uint32_t>(), to.data<uint32_t>()});
+      return to;
+    });
   }
 }
 
