@@ -146,16 +146,13 @@ struct NormBackward {
   }
 };
 
-/// On the CPU, the others take float32 alone.
-template <class Function>
-inline constexpr bool kTakes16Bits = std::is_same_v<Function, Norm> || std::is_same_v<Function, NormBackward>;
-
 }  // namespace row
 
 using RowFunction = std::variant<row::Softmax, row::SoftmaxBackward, row::LogSoftmax, row::LogSoftmaxBackward,
                                  row::Length, row::Norm, row::NormBackward>;
 
-/// Applies a function along the middle axis of dense (outer, length, inner) arrays. On the CPU they have one type.
+/// Applies a function along the middle axis of dense (outer, length, inner) arrays. On the CPU they have one type,
+/// which is float32 unless the function is a norm.
 struct RowPass {
   /// Rows that are not contiguous are only fast up to this length.
   static constexpr int64_t kLongestStrided = 512;

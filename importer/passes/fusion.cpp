@@ -99,18 +99,22 @@ void bypass_aliases(Program& program) {
   }
 }
 
+using Makers = std::map<Id, Node*>;
+
+/// The node that made a value, if it is that op and records gradients as `reader` does.
+Node* maker_of(const Makers& makers, std::optional<Id> id, std::string_view name, const Node& reader) {
+  Node* maker = id && makers.contains(*id) ? makers.at(*id) : nullptr;
+  return maker != nullptr && maker->name == name && maker->has_gradient == reader.has_gradient ? maker : nullptr;
+}
+
 /// Finds x * sigmoid(x), and x * sigmoid(1.702 * x), as Enformer and CLIP write GELU.
 void name_gated_units(Program& program) {
-  std::map<Id, const Node*> makers;
-  const auto made_by = [&](std::optional<Id> id, std::string_view name, const Node& reader) {
-    const Node* maker = id && makers.contains(*id) ? makers[*id] : nullptr;
-    return maker != nullptr && maker->name == name && maker->has_gradient == reader.has_gradient ? maker : nullptr;
-  };
+  Makers makers;
   for (Node& node : program.nodes) {
     for (const auto& [plain, gated] : {std::pair("self", "other"), std::pair("other", "self")}) {
-      const Node* gate = node.name == "mul" ? made_by(node.id_of(gated), "sigmoid", node) : nullptr;
+      const Node* gate = node.name == "mul" ? maker_of(makers, node.id_of(gated), "sigmoid", node) : nullptr;
       if (gate == nullptr) continue;
-      const Node* scale = made_by(gate->id_of("self"), "mul", node);
+      const Node* scale = maker_of(makers, gate->id_of("self"), "mul", node);
       if (gate->id_of("self") == node.id_of(plain)) {
         node = make_node("silu", {{"self", node[plain]}}, node);
       } else if (scale != nullptr && scale->id_of("self") == node.id_of(plain) && (*scale)["other"].is_number()) {
@@ -168,12 +172,11 @@ void pool_before_rectifying(Program& program) {
 /// MultiheadAttention parts its heads by way of (length, batch * heads, width), which its projections could only be
 /// copied to.
 void split_heads_in_place(Program& program) {
-  std::map<Id, Node*> makers;
+  Makers makers;
   const std::vector<int> uses = program.count_uses();
   const auto source_of = [&](const Node* reader, std::string_view name) {
     const auto id = reader != nullptr ? reader->id_of("self") : std::nullopt;
-    Node* maker = id && makers.contains(*id) && uses[*id] == 1 ? makers[*id] : nullptr;
-    return maker != nullptr && maker->name == name && maker->has_gradient == reader->has_gradient ? maker : nullptr;
+    return id && uses[*id] == 1 ? maker_of(makers, id, name, *reader) : nullptr;
   };
   for (Node& node : program.nodes) {
     for (const Id id : node.outputs) makers[id] = &node;

@@ -35,9 +35,7 @@ void CudaBackend::cross_entropy(const CrossEntropy& problem) {
   constexpr int64_t kClassesForThread = 4, kMostForWarp = 4096;
   const unsigned team =
       team_for(problem.classes, kClassesForThread, problem.classes > kMostForWarp ? kBlockSize : kWarpSize);
-  const Geometry geometry{dim3(static_cast<unsigned>(ceil_div(problem.rows, kBlockSize / team))), dim3(kBlockSize),
-                          kBlockSize / kWarpSize * sizeof(float)};
-  launch(*this, cross_entropy_kernel, geometry, problem, team);
+  launch(*this, cross_entropy_kernel, geometry_of_teams(problem.rows, team), problem, team);
 }
 
 }  // namespace lockstep::kernels::cuda

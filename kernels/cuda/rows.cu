@@ -116,9 +116,7 @@ void launch_rows(CudaBackend& backend, const RowPass& problem, const Function& f
   const RowArrays arrays{problem.rows(), problem.length, problem.inner, problem.x,
                          problem.dy,     problem.out,    team,          std::countr_zero(team)};
   const auto launch_as = [&]<class Row>(std::type_identity<Row> /*row*/) {
-    const Geometry geometry{dim3(static_cast<unsigned>(ceil_div(arrays.rows / Row::kLanes, kBlockSize / team))),
-                            dim3(kBlockSize), kBlockSize / kWarpSize * sizeof(float)};
-    launch(backend, rows_kernel<Row, Function>, geometry, arrays, function);
+    launch(backend, rows_kernel<Row, Function>, geometry_of_teams(arrays.rows / Row::kLanes, team), arrays, function);
   };
   using std::type_identity;
   const bool aligned = fits_wide(0, {problem.x, problem.dy, problem.out});

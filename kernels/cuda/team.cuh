@@ -12,8 +12,14 @@ inline unsigned team_for(int64_t length, int64_t each, int64_t most) {
   return std::bit_ceil(static_cast<unsigned>(std::min(ceil_div(length, each), most)));
 }
 
+/// For so many teams, with the shared memory that `across_team` needs.
+inline Geometry geometry_of_teams(int64_t count, unsigned team) {
+  return {dim3(static_cast<unsigned>(ceil_div(count, kBlockSize / team))), dim3(kBlockSize),
+          kBlockSize / kWarpSize * sizeof(float)};
+}
+
 /// Leaves the merged value with every thread of a team. The whole warp must call it, or for a team of several warps
-/// the whole block, with a float of shared memory for each warp.
+/// the whole block.
 template <class Op>
 __device__ float across_team(float value, unsigned team) {
   for (unsigned distance = 1; distance < team && distance < kWarpSize; distance *= 2) {
