@@ -1,7 +1,7 @@
 target_sources(lockstep_host PRIVATE
   allocator.cpp breakdown.cpp device.cpp dims.cpp iteration.cpp memory_advice.cpp waiting.cpp
   cpu/arena.cpp cpu/backend.cpp cpu/blocks.cpp cpu/cells.cpp cpu/convolution.cpp cpu/cross_entropy.cpp
-  cpu/direct_convolution.cpp cpu/dropout_factors.cpp cpu/fused.cpp cpu/group_norm.cpp cpu/map.cpp cpu/matmul.cpp
+  cpu/direct_convolution.cpp cpu/dropout_draws.cpp cpu/fused.cpp cpu/group_norm.cpp cpu/map.cpp cpu/matmul.cpp
   cpu/moments.cpp cpu/neighbours.cpp cpu/patch_convolution.cpp cpu/pool.cpp cpu/reduce.cpp cpu/resample.cpp
   cpu/row_job.cpp cpu/rows.cpp cpu/signal_shield.cpp cpu/sweep.cpp cpu/update.cpp cpu/widening.cpp)
 

@@ -6,7 +6,8 @@
 #include "lockstep/kernels/portable.hpp"
 
 // Transcendental functions, good to a few units in the last place. The host's versions have no branches or calls,
-// so that a loop over them vectorises; libm's would keep it scalar.
+// so that a loop over them vectorises; libm's would keep it scalar. Coefficients that are not fractions were fitted for
+// the least greatest relative error.
 namespace lockstep::kernels::math {
 
 /// c0 + c1 x + c2 x^2 + ...
@@ -21,7 +22,7 @@ LOCKSTEP_PORTABLE float polynomial([[maybe_unused]] float x, float c0, Rest... r
 
 /// log((1 + s) / (1 - s)), for |s| <= 1/3.
 LOCKSTEP_PORTABLE float log_ratio(float s) {
-  return s * polynomial(s * s, 2.F, 2.F / 3, 2.F / 5, 2.F / 7, 2.F / 9, 2.F / 11, 2.F / 13);
+  return s * polynomial(s * s, 2.F, 0.6666641F, 0.400217F, 0.27999142F, 0.2802446F);
 }
 
 LOCKSTEP_PORTABLE bool is_nan(float x) { return x != x; }  // NOLINT(misc-redundant-expression)
@@ -46,6 +47,7 @@ LOCKSTEP_PORTABLE float exp_to_one(float x) {
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504F));
   return x;
 }
+LOCKSTEP_PORTABLE float decay(float x) { return expf(-fabsf(x)); }
 LOCKSTEP_PORTABLE float log(float x) { return logf(x); }
 /// For a divisor of moderate size.
 LOCKSTEP_PORTABLE float quotient(float a, float b) {
@@ -72,7 +74,7 @@ LOCKSTEP_PORTABLE Power power_of_e(float x) {
   const float shifted = x * 0x1.715476p0F + kRounder;
   const float n = shifted - kRounder;
   const float r = x - n * kLn2High - n * kLn2Low;
-  return {polynomial(r, 1.F, 1.F, 1.F / 2, 1.F / 6, 1.F / 24, 1.F / 120, 1.F / 720, 1.F / 5040),
+  return {polynomial(r, 1.F, 1.F, 0.49999994F, 0.16666521F, 0.04166839F, 0.008368716F, 0.0013814602F),
           std::bit_cast<uint32_t>(shifted) - std::bit_cast<uint32_t>(kRounder)};
 }
 
@@ -90,6 +92,13 @@ LOCKSTEP_PORTABLE float exp_to_one(float x) {
   const Power power = power_of_e(x);
   const float result = power.mantissa * std::bit_cast<float>((power.exponent + 127) << 23);
   return x < -87.3F ? 0.F : result;
+}
+
+/// e^-|x|, subnormal results included.
+LOCKSTEP_PORTABLE float decay(float x) {
+  const Power power = power_of_e(-fabsf(x));
+  const float result = power.mantissa * std::bit_cast<float>((power.exponent + 127 + 32) << 23) * 0x1p-32F;
+  return fabsf(x) > 104.F ? 0.F : result;
 }
 
 /// 2^exponent times a mantissa between sqrt(1/2) and sqrt(2).
@@ -116,17 +125,17 @@ LOCKSTEP_PORTABLE float log(float x) {
 #endif
 
 LOCKSTEP_PORTABLE float sigmoid(float x) {
-  const float small = exp(-fabsf(x));
+  const float small = decay(x);
   return quotient(x < 0 ? small : 1.F, 1 + small);
 }
 
 LOCKSTEP_PORTABLE float softplus(float x) {
-  const float small = exp(-fabsf(x));
+  const float small = decay(x);
   return (x > 0 ? x : 0.F) + log_ratio(quotient(small, 2 + small));
 }
 
 LOCKSTEP_PORTABLE float tanh(float x) {
-  const float small = exp(-2 * fabsf(x));
+  const float small = decay(2 * x);
   const float far = copysignf((1 - small) / (1 + small), x);
   const float near = x * polynomial(x * x, 1.F, -1.F / 3, 2.F / 15, -17.F / 315, 62.F / 2835);
   return fabsf(x) < 0.25F ? near : far;

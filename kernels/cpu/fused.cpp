@@ -1,17 +1,31 @@
 #include <vector>
 
 #include "lockstep/kernels/cpu/backend.hpp"
-#include "lockstep/kernels/cpu/dropout_factors.hpp"
+#include "lockstep/kernels/cpu/dropout_draws.hpp"
 #include "lockstep/kernels/cpu/widening.hpp"
 
 namespace lockstep::kernels::cpu {
 namespace {
 
-/// What the loops read for one tile. Parts that the problem lacks are neutral, so that one loop serves every case.
+/// What the loops read for one tile. Parts that the problem lacks are neutral, so that one loop serves many cases.
 struct Tile {
-  const float *x, *mean, *scale, *shift, *residual, *keep;
-  float z(int64_t i) const { return (x[i] - mean[i]) * scale[i] + shift[i] + residual[i]; }
+  const float *x, *mean, *scale, *shift, *residual;
+  /// Bytes make the compiler take four vectors in each turn of a loop, whose long chains of arithmetic then overlap.
+  const uint8_t* kept;
+  float boost;
+
+  float keep(int64_t i) const { return kept[i] != 0 ? boost : 0.F; }
+  float normalised(int64_t i) const { return (x[i] - mean[i]) * scale[i] + shift[i]; }
 };
+
+/// Calls `body(function, plus)`. `plus(value, terms, i)` adds `terms[i]`, unless the tile has nothing to add.
+template <class F, class Body>
+void specialise(const F& activation, bool adds, const Body& body) {
+  with_function(activation, [&](auto function) {
+    if (adds) return body(function, [](float value, const float* terms, int64_t i) { return value + terms[i]; });
+    body(function, [](float value, const float* /*terms*/, int64_t /*i*/) { return value; });
+  });
+}
 
 class Tiles : public Tiling {
  public:
@@ -26,16 +40,17 @@ class Tiles : public Tiling {
   /// Calls `body(tile, offset, length)` for each tile of the task.
   template <class Body>
   void visit(int64_t task, const Body& body) const {
-    const Lanes keep(width(), 1);
+    std::vector<uint8_t> kept(width(), 1);
     const Window32 x(problem_.x, width()), residual(problem_.residual, width());
     for_each_tile(task, [&](int64_t offset, int64_t length) {
-      if (problem_.dropout) draw_factors(problem_.dropout, offset, length, keep.data());
+      if (problem_.dropout) draw_kept(problem_.dropout, offset, length, kept.data());
       body(Tile{x.read(offset, length), mean_.data(), scale_.data(), shift_.data(),
-                or_zeros(residual.read(offset, length)), keep.data()},
+                or_zeros(residual.read(offset, length)), kept.data(), problem_.dropout.scale},
            offset, length);
     });
   }
 
+  bool has_residual() const { return static_cast<bool>(problem_.residual); }
   const float* or_zeros(const float* values) const { return values != nullptr ? values : zeros_.data(); }
 
  private:
@@ -50,12 +65,14 @@ class Tiles : public Tiling {
 
 template <class F>
 void forward(const Tiles& tiles, F activation, Elements y) {
+  const bool has_residual = tiles.has_residual();
   parallel_simd(tiles.tasks(), [&](int64_t task) {
     const Window32 results(y, tiles.width());
     tiles.visit(task, [=, &results](Tile tile, int64_t offset, int64_t length) {
-      with_function(activation, [=, out = results.place(offset)](auto function) {
-#pragma omp simd simdlen(64)
-        for (int64_t i = 0; i < length; ++i) out[i] = function(tile.z(i)) * tile.keep[i];
+      specialise(activation, has_residual, [=, out = results.place(offset)](auto function, auto plus) {
+#pragma omp simd
+        for (int64_t i = 0; i < length; ++i)
+          out[i] = function(plus(tile.normalised(i), tile.residual, i)) * tile.keep(i);
       });
       results.write(offset, length);
     });
@@ -65,6 +82,7 @@ void forward(const Tiles& tiles, F activation, Elements y) {
 /// Leaves each task's sums of dz and of dz * (x - mean) in its row of `partials`, which is (tasks, 2, channels).
 template <class F>
 void backward(const Tiles& tiles, int64_t channels, F activation, Terms dy, Elements dz, float* partials) {
+  const bool adds = tiles.has_residual() || dy.second;
   parallel_simd(tiles.tasks(), [&](int64_t task) {
     const Lanes sum_lanes(tiles.width(), 0);
     const Lanes moment_lanes(tiles.width(), 0);
@@ -76,10 +94,11 @@ void backward(const Tiles& tiles, int64_t channels, F activation, Terms dy, Elem
       const float *first = firsts.read(offset, length), *second = tiles.or_zeros(seconds.read(offset, length));
       float* out = dz ? results.place(offset) : discarded.data();
       // A local copy of the function is known not to change, which lets the loop vectorise.
-      with_function(activation, [=](auto function) {
-#pragma omp simd simdlen(64)
+      specialise(activation, adds, [=](auto function, auto plus) {
+#pragma omp simd
         for (int64_t i = 0; i < length; ++i) {
-          const float gradient = (first[i] + second[i]) * tile.keep[i] * function.slope(tile.z(i));
+          const float z = plus(tile.normalised(i), tile.residual, i);
+          const float gradient = plus(first[i], second, i) * tile.keep(i) * function.slope(z);
           sums[i] += gradient;
           moments[i] += gradient * (tile.x[i] - tile.mean[i]);
           out[i] = gradient;
@@ -134,7 +153,7 @@ void CpuBackend::norm_backward(const Fused& problem, Elements dy, NormSums sums,
 #pragma omp simd
       for (int64_t i = 0; i < length; ++i) {
         const NormGradient back{tile.mean[i], tile.scale[i], slope[i], offset[i]};
-        out[i] = back(in[i] * activation.slope(tile.z(i)), tile.x[i]);
+        out[i] = back(in[i] * activation.slope(tile.normalised(i)), tile.x[i]);
       }
       results.write(start, length);
     });

@@ -1,6 +1,7 @@
 #include "lockstep/kernels/cpu/patch_convolution.hpp"
 
 #include <cstring>
+#include <span>
 #include <vector>
 
 #include "lockstep/kernels/cpu/blocks.hpp"
@@ -54,7 +55,20 @@ class Patches {
 
   /// A row for each of the positions [first, end), filled up with zeros to `width`. It writes nothing beyond them.
   void write(int64_t first, int64_t end, int64_t width, Value* out) const {
-    const auto& [d, h, w] = axes_;
+    run_ <= kShort ? write_in<kShort>(first, end, width, out) : write_in<kVector>(first, end, width, out);
+  }
+
+ private:
+  static constexpr int64_t kShort = 8;
+
+  int64_t offset_of(int64_t i, int64_t j, int64_t k) const { return i * steps_[0] + j * steps_[1] + k * steps_[2]; }
+
+  template <int64_t Piece>
+  void write_in(int64_t first, int64_t end, int64_t width, Value* out) const {
+    const auto [d, h, w] = axes_;  // Copies, which the stores cannot be taken to change.
+    const std::span<const int64_t> starts = starts_;
+    const int64_t run = run_, step = w.stride * steps_[2];
+    const bool has_zeros = width > size_;
     std::vector<Value> last(width + kVector);
     for (int64_t position = first; position < end;) {
       const auto [line, column] = divide(position, w.output);
@@ -62,27 +76,22 @@ class Patches {
       const Value* corner = reinterpret_cast<const Value*>(padded_.get()) + plane / d.output * sample_ +
                             offset_of(plane % d.output * d.stride, row * h.stride, column * w.stride);
       for (const int64_t stop = std::min(end, (line + 1) * w.output); position < stop;
-           ++position, corner += w.stride * steps_[2], out += width) {
-        write_row(corner, position + 1 < end ? out : last.data());
+           ++position, corner += step, out += width) {
+        write_row<Piece>(corner, starts, run, has_zeros, position + 1 < end ? out : last.data());
       }
     }
     std::copy_n(last.data(), width, out - width);
   }
 
- private:
-  int64_t offset_of(int64_t i, int64_t j, int64_t k) const { return i * steps_[0] + j * steps_[1] + k * steps_[2]; }
-
   /// Each store goes beyond what it is for, and the next one covers that.
-  void write_row(const Value* corner, Value* out) const {
-    constexpr int64_t kShort = 8;
-    const int64_t run = run_;
-    for (const int64_t start : starts_) {
-      if (run <= kShort) std::memcpy(out, corner + start, kShort * sizeof(Value));
-      for (int64_t i = 0; run > kShort && i < run; i += kVector)
-        std::memcpy(out + i, corner + start + i, kVector * sizeof(Value));
+  template <int64_t Piece>
+  static void write_row(const Value* corner, std::span<const int64_t> starts, int64_t run, bool has_zeros, Value* out) {
+    for (const int64_t start : starts) {
+      for (int64_t i = 0; i < (Piece == kShort ? 1 : run); i += Piece)
+        std::memcpy(out + i, corner + start + i, Piece * sizeof(Value));
       out += run;
     }
-    if (size_ % kVector != 0) std::memset(out, 0, kVector * sizeof(Value));
+    if (has_zeros) std::memset(out, 0, kVector * sizeof(Value));
   }
 
   std::array<WindowAxis, 3> axes_;
@@ -96,12 +105,13 @@ class Patches {
 
 bool convolve_by_patches(const Convolution& problem, const ConvolutionArrays& arrays, Backend& backend) {
   if (!pays(problem)) return false;
-  constexpr int64_t kInCache = 1 << 18, kLeastRows = 512;  // Fewer would not pay for a pass over the weights.
+  constexpr int64_t kInCache = 1 << 18;
   const bool is_forward = problem.pass == Pass::kForward;
   const int64_t size = problem.patch_size(), width = round_up(size, kVector), outputs = problem.out_channels;
   const int64_t threads = cpu_threads(), total = problem.positions();
+  const int64_t least_rows = std::min<int64_t>(8 * outputs, 512);  // Fewer would not pay for a pass over the weights.
   const int64_t rows =
-      round_up(ceil_div(total, ceil_div(total, threads * std::max(kInCache / (width + outputs), kLeastRows))), kVector);
+      round_up(ceil_div(total, ceil_div(total, threads * std::max(kInCache / (width + outputs), least_rows))), kVector);
   Allocator& allocator = backend.allocator();
   const Patches patches(problem, arrays.x.as<Value>(), allocator);
   const Buffer matrix = allocator.allocate(rows * width * int64_t{sizeof(Value)});
@@ -116,6 +126,8 @@ bool convolve_by_patches(const Convolution& problem, const ConvolutionArrays& ar
     parallel_simd(tasks, [&](int64_t task) {
       const int64_t begin = task * count / tasks, end = (task + 1) * count / tasks;
       patches.write(first + begin, first + end, width, x.as<Value>() + begin * width);
+      // The product's own stores would each wait for memory.
+      if (is_forward) std::fill_n(arrays.y.as<Value>() + (first + begin) * outputs, (end - begin) * outputs, 0);
     });
     Matmul product = Convolution{problem.pass, count, width, outputs, {}, problem.precision}.as_product(width);
     product.accumulates = !is_forward && first > 0;

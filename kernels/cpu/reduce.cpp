@@ -2,7 +2,6 @@
 
 #include "lockstep/kernels/cpu/backend.hpp"
 #include "lockstep/kernels/cpu/blocks.hpp"
-#include "lockstep/kernels/cpu/reduce_task.hpp"
 #include "lockstep/kernels/cpu/widening.hpp"
 
 namespace lockstep::kernels::cpu {
@@ -10,7 +9,8 @@ namespace {
 
 constexpr int64_t kShortRun = 256;
 
-/// For reduce_tiles, from the element `start` on. A term is `term(x, factors, i)`.
+/// Gives a function that has the term of each of a tile's lanes, from the element `start` on.
+/// A term is `term(x, factors, i)`.
 template <class Term>
 struct TermSource {
   TermSource(const Reduction& problem, int64_t most, Term each)
@@ -62,7 +62,13 @@ void reduce_with(const Reduction& problem, const Term& term) {
     TermSource source(problem, tiling.width(), term);
     for (int64_t piece = task * pieces_in_task; piece < std::min(pieces, (task + 1) * pieces_in_task); ++piece) {
       source.start = piece / cuts * slab;
-      reduce_tiles<ReduceOp>(tiling, piece % cuts, totals.data(), source);
+      std::fill_n(totals.data(), tiling.width(), ReduceOp::kIdentity);
+      tiling.for_each_tile(piece % cuts, [&source, lanes = totals.data()](int64_t offset, int64_t length) {
+        const auto own = source(offset, length);
+#pragma omp simd
+        for (int64_t i = 0; i < length; ++i) lanes[i] = ReduceOp::merge(lanes[i], own(i));
+      });
+      tiling.fold<ReduceOp>(totals.data());
       for (int64_t c = 0; c < columns; ++c) results[piece * columns + c] = totals.data()[c] * scale;
     }
   });

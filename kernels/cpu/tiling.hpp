@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <new>
 
 #include "lockstep/kernels/cpu/parallel.hpp"
 #include "lockstep/kernels/portable.hpp"
@@ -13,17 +12,15 @@ namespace lockstep::kernels::cpu {
 class Lanes {
  public:
   /// Its values are not set.
-  explicit Lanes(int64_t count)
-      : data_(count > 0 ? static_cast<float*>(operator new(count * sizeof(float), kCacheLine)) : nullptr) {}
-  Lanes(int64_t count, float value) : Lanes(count) { std::fill_n(data_.get(), count, value); }
-  float* data() const { return data_.get(); }
+  explicit Lanes(int64_t count) : memory_(count > 0 ? new float[count + kCacheLine / sizeof(float)] : nullptr) {}
+  Lanes(int64_t count, float value) : Lanes(count) { std::fill_n(data(), count, value); }
+  float* data() const {
+    return memory_.get() + -reinterpret_cast<std::uintptr_t>(memory_.get()) % kCacheLine / sizeof(float);
+  }
 
  private:
-  static constexpr std::align_val_t kCacheLine{64};
-  struct Free {
-    void operator()(float* data) const { operator delete(data, kCacheLine); }
-  };
-  std::unique_ptr<float, Free> data_;
+  static constexpr size_t kCacheLine = 64;
+  std::unique_ptr<float[]> memory_;  ///< An aligned `new` takes several times as long.
 };
 
 /// Cuts a dense (rows, channels) array into tiles of whole rows, and the tiles into tasks.

@@ -1,4 +1,4 @@
-#include "lockstep/kernels/cpu/dropout_factors.hpp"
+#include "lockstep/kernels/cpu/dropout_draws.hpp"
 
 #include <immintrin.h>
 
@@ -38,29 +38,45 @@ void draw(DropoutMask::Stream stream, uint32_t first_group, int groups, Draws& o
   constexpr Words kIndices = {0, 4, 1, 5, 2, 6, 3, 7};  // The order that the unpacking below puts right.
   const __m512i first_factor = _mm512_set1_epi64(0xD2511F53), second_factor = _mm512_set1_epi64(0xCD9E8D57);
   for (int group = 0; group < groups; group += kAtOnce * kLanes) {
-#pragma GCC unroll 4
-    for (int at = group; at < group + kAtOnce * kLanes; at += kLanes) {
-      Words a = kIndices + (first_group + at), b = Words{} + stream.place, c = Words{} + stream.layer,
-            d = Words{} + stream.key.step;
+    Words a[kAtOnce], b[kAtOnce], c[kAtOnce], d[kAtOnce];  // Their rounds alternate, as each waits for a product.
+    for (int i = 0; i < kAtOnce; ++i) {
+      a[i] = kIndices + (first_group + group + i * kLanes);
+      b[i] = Words{} + stream.place;
+      c[i] = Words{} + stream.layer;
+      d[i] = Words{} + stream.key.step;
+    }
 #pragma GCC unroll 10
-      for (uint32_t round = 0; round < 10; ++round) {
-        const auto first = Words(_mm512_maskz_mul_epu32(0xff, __m512i(a), first_factor));
-        const auto second = Words(_mm512_maskz_mul_epu32(0xff, __m512i(c), second_factor));
-        a = (second >> 32) ^ b ^ (stream.key.seed_low + round * 0x9E3779B9);
-        c = (first >> 32) ^ d ^ (stream.key.seed_high + round * 0xBB67AE85);
-        b = second;
-        d = first;
+    for (uint32_t round = 0; round < 10; ++round) {
+      for (int i = 0; i < kAtOnce; ++i) {
+        const auto first = Words(_mm512_maskz_mul_epu32(0xff, __m512i(a[i]), first_factor));
+        const auto second = Words(_mm512_maskz_mul_epu32(0xff, __m512i(c[i]), second_factor));
+        a[i] = (second >> 32) ^ b[i] ^ (stream.key.seed_low + round * 0x9E3779B9);
+        c[i] = (first >> 32) ^ d[i] ^ (stream.key.seed_high + round * 0xBB67AE85);
+        b[i] = second;
+        d[i] = first;
       }
-      const auto low = __m512i((a & UINT32_MAX) | b << 32), high = __m512i((c & UINT32_MAX) | d << 32);
-      _mm512_storeu_si512(out + kDraws * at, _mm512_maskz_unpacklo_epi64(0xff, low, high));
-      _mm512_storeu_si512(out + kDraws * (at + kLanes / 2), _mm512_maskz_unpackhi_epi64(0xff, low, high));
+    }
+    for (int i = 0; i < kAtOnce; ++i) {
+      const auto low = __m512i((a[i] & UINT32_MAX) | b[i] << 32), high = __m512i((c[i] & UINT32_MAX) | d[i] << 32);
+      uint16_t* own = out + kDraws * (group + i * kLanes);
+      _mm512_storeu_si512(own, _mm512_maskz_unpacklo_epi64(0xff, low, high));
+      _mm512_storeu_si512(own + kDraws * kLanes / 2, _mm512_maskz_unpackhi_epi64(0xff, low, high));
     }
   }
 }
 
+void compare(const uint16_t* draws, int64_t count, uint16_t threshold, uint8_t* kept) {
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) kept[i] = draws[i] >= threshold ? 1 : 0;
+}
+
 }  // namespace
 
-void draw_factors(const DropoutMask& mask, int64_t offset, int64_t length, float* factors) {
+void draw_kept(const DropoutMask& mask, int64_t offset, int64_t length, uint8_t* kept) {
+  if (mask.threshold > UINT16_MAX) {
+    std::fill_n(kept, length, 0);
+    return;
+  }
   const auto draw_groups = instruction_set() == InstructionSet::kAvx512 ? draw_with_avx512 : draw;
   for (const int64_t end = offset + length; offset < end;) {
     const auto [sample, first] = divide(offset, mask.sample_size);
@@ -68,13 +84,9 @@ void draw_factors(const DropoutMask& mask, int64_t offset, int64_t length, float
     const int64_t taken = std::min({end - offset, mask.sample_size - first, kMostGroups * kDraws - skipped});
     alignas(64) Draws draws;
     draw_groups(mask.stream(sample), first / kDraws, static_cast<int>(ceil_div(skipped + taken, kDraws)), draws);
-    vectorised([&] {
-      const DropoutMask own = mask;  // A copy is known not to change, which lets the loop vectorise.
-#pragma omp simd
-      for (int64_t i = 0; i < taken; ++i) factors[i] = own.factor(draws[skipped + i]);
-    });
+    vectorised([&] { compare(draws + skipped, taken, static_cast<uint16_t>(mask.threshold), kept); });
     offset += taken;
-    factors += taken;
+    kept += taken;
   }
 }
 
