@@ -20,12 +20,14 @@ void ungroup(const Tensor& moments, const Tensor& m2, int64_t group) {
   compute::map_into("batch_norm", between, kernels::fn::Add{}, {compute::map("batch_norm", times, {between}), within});
 }
 
-Tensor make_table(const Normalization& norm, const Tensor& x, const Tensor& m2, int64_t group) {
+/// `known`, if it is defined, has the moments of `x`.
+Tensor make_table(const Normalization& norm, const Tensor& x, const Tensor& known, const Tensor& m2, int64_t group) {
   const auto& [weight, bias, statistics, eps, training, collective] = norm;
   const int64_t channels = x.size(1);
   const bool shared = norm.sharers() != nullptr, measures = training && x.numel() > 0;
   const int parts = shared ? collective->size() : measures ? 1 : 0;
-  const Tensor moments = Tensor::empty({parts, channels, kernels::kMomentsWords}, x.device());
+  const Tensor moments =
+      known.defined() && !shared ? known : Tensor::empty({parts, channels, kernels::kMomentsWords}, x.device());
   Tensor result = Tensor::empty({kernels::kNormRows, channels}, x.device());
   Accumulator& staged = statistics->staged;
   const bool stages = training && autograd::enabled() && staged.buffer().defined();
@@ -42,13 +44,17 @@ Tensor make_table(const Normalization& norm, const Tensor& x, const Tensor& m2, 
                                      .add_to_staged = staged.adds()};
   if (stages) staged.mark_written();
 
-  const bool in_one_pass = measures && !shared && !m2.defined();
+  const bool in_one_pass = measures && !shared && !m2.defined() && !known.defined();
   if (shared) moments.fill(0);  // Each rank fills its own row of zeros, so a sum gathers them.
   if (measures) {
     const int64_t words = channels * kernels::kMomentsWords;
     const Tensor own = moments.flat(shared ? collective->rank() * words : 0, words);
-    x.backend().moments(x.numel() / channels, channels, x.elements(), own.data<kernels::Moments>(),
-                        in_one_pass ? &prepare : nullptr);
+    if (!known.defined()) {
+      x.backend().moments(x.numel() / channels, channels, x.elements(), own.data<kernels::Moments>(),
+                          in_one_pass ? &prepare : nullptr);
+    } else if (shared) {
+      own.copy_from(known.flat());
+    }
     if (m2.defined()) ungroup(own, m2, group);
   }
   if (shared) collective->all_reduce(moments);
@@ -74,7 +80,11 @@ std::shared_ptr<Collective> Normalization::sharers() const {
 }
 
 Tensor Normalization::table(const Tensor& x, const Tensor& m2, int64_t group) const {
-  return without_recomputing([&] { return make_table(*this, x, m2, group); });
+  return without_recomputing([&] { return make_table(*this, x, {}, m2, group); });
+}
+
+Tensor Normalization::table_from(const Tensor& x, const Tensor& moments) const {
+  return without_recomputing([&] { return make_table(*this, x, moments, {}, 1); });
 }
 
 }  // namespace lockstep

@@ -23,6 +23,8 @@ struct Normalization {
   /// Measures a channels-last `x`, stages its statistics, and returns a table of kernels::NormRow. If `m2` is given,
   /// each value of `x` is the mean of `group` values, whose squared deviations from it add up to that value of `m2`.
   Tensor table(const Tensor& x, const Tensor& m2 = {}, int64_t group = 1) const;
+  /// The same, for an `x` whose kernels::Moments have been measured.
+  Tensor table_from(const Tensor& x, const Tensor& moments) const;
 };
 
 }  // namespace lockstep

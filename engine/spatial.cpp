@@ -15,6 +15,42 @@ int spatial_rank(std::string_view op, const Tensor& x) {
   return x.dim() - 2;
 }
 
+kernels::Window make_window(std::string_view op, const Shape& shape, const Dims& kernel,
+                            const ConvolutionOptions& options, bool ceil_mode) {
+  kernels::Window window{kernel.size()};
+  const Dims stride = options.stride.resolve("stride", window.rank, 1);
+  const Dims padding = options.padding.resolve("padding", window.rank, 0);
+  const Dims dilation = options.dilation.resolve("dilation", window.rank, 1);
+  for (int i = 0; i < window.rank; ++i) {
+    const int64_t input = shape[2 + i];
+    const int64_t slack =
+        input + 2 * padding[i] - (dilation[i] * (kernel[i] - 1) + 1) + (ceil_mode ? stride[i] - 1 : 0);
+    if (slack < 0 || input == 0) {
+      fail("{}: kernel {} with dilation {} is larger than input {} with padding {}", op, kernel.str(), dilation.str(),
+           shape.str(), padding.str());
+    }
+    int64_t output = slack / stride[i] + 1;
+    if (ceil_mode && (output - 1) * stride[i] >= input + padding[i]) --output;  // It would start beyond the input.
+    window.axes[3 - window.rank + i] = {input, output, kernel[i], stride[i], padding[i], dilation[i]};
+  }
+  return window;
+}
+
+kernels::Window pool_window(std::string_view op, const Tensor& x, const PerAxis& size, const PoolOptions& options) {
+  const Dims kernel = size.resolve("kernel", spatial_rank(op, x), 1);
+  const PerAxis& stride = options.stride.values.empty() ? size : options.stride;
+  const kernels::Window window =
+      make_window(op, x.shape(), kernel, {stride, options.padding, options.dilation}, options.ceil_mode);
+  for (const auto& axis : window.axes) {
+    if (2 * axis.padding > axis.kernel) fail("{}: padding {} is more than half the kernel", op, axis.padding);
+    if (axis.padding > 0 && axis.dilation > axis.input) {
+      fail("{}: with dilation {}, a window can miss shape {} altogether", op, axis.dilation, x.shape().str());
+    }
+  }
+  require_few_positions(op, x, window);
+  return window;
+}
+
 Tensor empty_output(const Tensor& x, int64_t channels, const kernels::Window& window, DType dtype) {
   const Shape shape = Shape{x.size(0), channels}.joined(window.last(window.rank, &kernels::WindowAxis::output));
   return Tensor::empty(shape, channels_last_order(x.dim()), x.device(), dtype);

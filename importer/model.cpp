@@ -88,8 +88,8 @@ Model::~Model() = default;
 void Model::add_norms() {
   Program& program = *parts_->training;
   std::vector<std::pair<Tensor, nn::BatchNorm*>> norms;
-  for (Node& node : program.nodes) {
-    if (node.name != "batch_norm" || !node.is_on("training")) continue;
+  const auto add_norm = [&](Node& node) {
+    if (node.name != "batch_norm" || !node.is_on("training")) return;
     const Program::State *mean = program.state_of(node.id_of("running_mean")),
                          *variance = program.state_of(node.id_of("running_var"));
     const auto same = [&](const auto& each) { return mean != nullptr && each.first.is_same(mean->tensor); };
@@ -98,7 +98,7 @@ void Model::add_norms() {
           "{} runs more than once in a step. Its running statistics move once, towards the mean of those runs",
           node.layer));
       node.norm = found->second;
-      continue;
+      return;
     }
     std::shared_ptr<RunningStatistics> statistics;
     if (node.is_on("running_mean")) {
@@ -111,6 +111,10 @@ void Model::add_norms() {
     node.norm = &norm;
     const Program::State* weight = program.state_of(node.id_of("weight"));
     if (weight != nullptr && weight->tensor.requires_grad()) parts_->trained_norms.emplace_back(&norm, weight->tensor);
+  };
+  for (Node& node : program.nodes) {
+    if (node.inner) add_norm(*node.inner);
+    add_norm(node);
   }
 }
 

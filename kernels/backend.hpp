@@ -20,6 +20,8 @@ namespace lockstep::kernels {
 
 struct Attention;
 struct CellJob;
+struct Centring;
+struct Folding;
 struct GroupNorm;
 struct Inversion;
 struct Nearest;
@@ -40,6 +42,9 @@ struct Fused {
   /// On a GPU, for a Relu without dropout: a bit for each element, set where z is positive. Forward writes them, and
   /// backward then needs no residual. May be null.
   std::uint8_t* signs = nullptr;
+  /// On a GPU, for a norm and a Relu without dropout: a table that normalises the residual. Backward then needs
+  /// `signs`.
+  const float* residual_norm = nullptr;
 
   /// The row of the norm table that z is computed with, or null to use `absent(row)`.
   LOCKSTEP_PORTABLE const float* norm_row(NormRow row) const {
@@ -57,6 +62,7 @@ struct Terms {
 struct NormSums {
   float* bias = nullptr;
   float* weight = nullptr;
+  float *residual_bias = nullptr, *residual_weight = nullptr;  ///< Those of the residual's norm, if it has one.
 };
 
 /// For each row of dense (rows, classes) logits: its weighted loss, its weight, and the loss's gradient.
@@ -143,7 +149,6 @@ class Backend : public Interface {
     matmul(problem.as_product(width), y, x, {}, w);
   }
   virtual void pool(const Pooling& problem) = 0;
-  virtual void resample(const Resampling& problem) = 0;
   virtual void cross_entropy(const CrossEntropy& problem) = 0;
   virtual void update(const Update& problem) = 0;
   virtual void nearest(const Nearest& problem) = 0;
@@ -155,17 +160,30 @@ class Backend : public Interface {
   virtual void fused_forward(const Fused& problem, Elements y) = 0;
   /// From dy back to dz, unless that is null, and to `sums` if the problem has a norm.
   virtual void fused_backward(const Fused& problem, Terms dy, Elements dz, NormSums sums) = 0;
-  /// From dy back to dx, which may be the same array. The problem has a norm, no residual or dropout, and no
-  /// activation but a kind of LeakyRelu.
+  /// From dy back to dx, which may be the same array. The problem has a norm, no dropout, and no activation but a kind
+  /// of LeakyRelu. If it has a residual, that has a norm, there is no activation, and its gradient overwrites dy.
   virtual void norm_backward(const Fused& problem, Elements dy, NormSums sums, Elements dx) = 0;
+  /// The gradient of a max pool, and then that of the bare norm before it. Both end in `pooling.x`.
+  virtual void unpool_norm(const Pooling& pooling, const Fused& problem, NormSums sums) {
+    pool(pooling);
+    norm_backward(problem, pooling.x, sums, pooling.x);
+  }
 
-  virtual void along_rows(const RowPass& problem) = 0;
-  virtual void group_norm(const GroupNorm& problem) = 0;
-  virtual void for_each_cell(const CellJob& problem) = 0;
+  // A back end need not have the rest. One that lacks a kernel throws when it is asked for it.
 
-  /// The widest heads that `attend` takes. A back end need have no such kernel.
+  virtual void resample(const Resampling& /*problem*/) { lacks("resampling"); }
+  virtual void along_rows(const RowPass& /*problem*/) { lacks("functions of rows"); }
+  virtual void group_norm(const GroupNorm& /*problem*/) { lacks("GroupNorm"); }
+  virtual void for_each_cell(const CellJob& /*problem*/) { lacks("recurrent cells"); }
+  virtual void centre(const Centring& /*problem*/) { lacks("centring"); }
+  virtual void fold(const Folding& /*problem*/) { lacks("folding a norm"); }
+
+  /// The widest heads that `attend` takes.
   virtual int64_t widest_heads() { return 0; }
-  virtual void attend(const Attention& /*problem*/) {}
+  virtual void attend(const Attention& /*problem*/) { lacks("attention"); }
+
+ private:
+  [[noreturn]] void lacks(const char* kernel) const;
 };
 
 }  // namespace lockstep::kernels

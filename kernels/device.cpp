@@ -1,5 +1,6 @@
 #include "lockstep/kernels/device.hpp"
 
+#include "lockstep/kernels/backend.hpp"
 #include "lockstep/kernels/backends.hpp"
 #include "lockstep/kernels/error.hpp"
 
@@ -15,6 +16,8 @@ Device Device::cuda(int index) {
 }
 
 std::string Device::name() const { return is_cuda() ? fmt::format("cuda:{}", index_) : "cpu"; }
+
+void kernels::Backend::lacks(const char* kernel) const { fail("{} has no kernel for {}", description(), kernel); }
 
 kernels::Backend& Device::backend() const { return is_cuda() ? kernels::cuda_backend(index_) : kernels::cpu_backend(); }
 

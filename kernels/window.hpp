@@ -4,6 +4,7 @@
 #include <array>
 #include <compare>
 
+#include "lockstep/kernels/math.hpp"
 #include "lockstep/kernels/matmul.hpp"
 
 // The problems in which a window slides over the spatial axes of dense (batch, spatial..., channels) arrays.
@@ -82,6 +83,13 @@ struct Pooling {
   Elements x, y;
   /// For kMax, like y: the number of the first greatest tap of each window. It may be null in the forward pass.
   Elements winners;
+  /// For the forward pass of kMax: a tap wins by its value times its channel's scale. May be null.
+  const float* scales = nullptr;
+
+  /// NaN beats all.
+  static LOCKSTEP_PORTABLE bool beats(float value, float best, float scale) {
+    return ((value - best) * scale > 0) | math::is_nan(value);
+  }
 };
 
 }  // namespace lockstep::kernels

@@ -26,16 +26,15 @@ BatchNorm::BatchNorm(std::shared_ptr<RunningStatistics> statistics) : norm_{.sta
   track_statistics(norm_.statistics);
 }
 
-void BatchNorm::configure(FusedOptions& options) const {
-  options.norm = norm_;
-  options.norm->training = is_training();
-  options.norm->collective = collective_.lock();
+Normalization BatchNorm::normalization() const {
+  Normalization norm = norm_;
+  norm.training = is_training();
+  norm.collective = collective_.lock();
+  return norm;
 }
 
 Tensor BatchNorm::fold_into(const Linear& next, const Tensor& x) const {
-  FusedOptions options;
-  configure(options);
-  return normalized_linear(x, options.norm.value(), next.weight(), next.bias());
+  return normalized_linear(x, normalization(), next.weight(), next.bias());
 }
 
 Dropout::Dropout(double probability)

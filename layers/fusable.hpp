@@ -35,7 +35,9 @@ class BatchNorm : public Fusable {
   explicit BatchNorm(std::shared_ptr<RunningStatistics> statistics);
 
   Stage stage() const override { return Stage::kNorm; }
-  void configure(FusedOptions& options) const override;
+  void configure(FusedOptions& options) const override { options.norm = normalization(); }
+  /// This layer in its present mode, as ops take it.
+  Normalization normalization() const;
   /// `next` of this layer's output, for a (rows, channels) `x`. The scale and shift go into that layer's weights, so
   /// that their gradients come from its weight's. If `x` needs none, that saves a matrix product in backward.
   Tensor fold_into(const Linear& next, const Tensor& x) const;

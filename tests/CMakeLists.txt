@@ -12,7 +12,8 @@ endfunction()
 lockstep_test_objects(test_support support/support.cpp support/hdf5_edits.cpp support/hdf5_files.cpp)
 target_link_libraries(test_support PRIVATE HDF5::HDF5)
 lockstep_test_objects(unit_test_objects
-  ops/function_cases.cpp ops/general_cases.cpp ops/layer_cases.cpp ops/loss_cases.cpp ops/op_table_test.cpp
+  ops/function_cases.cpp ops/fused_cases.cpp ops/general_cases.cpp ops/layer_cases.cpp ops/loss_cases.cpp
+  ops/op_table_test.cpp
   ops/pattern_cases.cpp ops/point_cases.cpp ops/reference.cpp ops/row_cases.cpp ops/sequence_cases.cpp
   ops/window_cases.cpp
   unit/aracena_test.cpp unit/cache_test.cpp unit/embedding_test.cpp unit/engine_test.cpp unit/files_test.cpp

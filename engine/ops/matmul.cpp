@@ -10,6 +10,7 @@
 #include "lockstep/engine/ops/shape.hpp"
 #include "lockstep/engine/product.hpp"
 #include "lockstep/kernels/error.hpp"
+#include "lockstep/kernels/folding.hpp"
 
 namespace lockstep {
 namespace {
@@ -62,6 +63,27 @@ void validate_linear(const Tensor& x, const Tensor& weight, const Tensor& bias) 
   }
 }
 
+/// What stands for norm(x) in a product. See kernels/folding.hpp.
+struct FoldedInput {
+  Tensor z, table, pivots;
+};
+
+FoldedInput fold_input(const Tensor& input, const Normalization& norm, DType dtype) {
+  const int64_t rows = input.size(0), width = input.size(1), room = kernels::round_up(width, kRowUnit);
+  const Device device = input.device();
+  const Tensor x = compute::in_layout(input, {0, 1}, compute::kernel_type(input));
+  // fp16 lacks the range for values that are not scaled. Running statistics must not spread one row's NaN to all.
+  if (!device.is_cuda() || x.dtype() != DType::kFloat32 || dtype == DType::kFloat16 || !norm.training || rows == 0) {
+    const Tensor table = norm.table(x), mean = select(table, 0, kernels::kMean);
+    return {map_padded(room, dtype, kernels::fn::Standardise{}, {x, mean, select(table, 0, kernels::kInverseStd)}),
+            table};
+  }
+  const Tensor z = Tensor::empty({rows, room}, device, dtype), pivots = Tensor::empty({room}, device);
+  const Tensor moments = Tensor::empty({width, kernels::kMomentsWords}, device);
+  x.backend().centre({rows, width, room, x.data(), z.elements(), pivots.data(), moments.data<kernels::Moments>()});
+  return {z, norm.table_from(x, moments), pivots};
+}
+
 /// In at most one copy.
 Tensor as_matrix(const Tensor& x, DType dtype) {
   const Shape shape{leading(x, 1).product(), x.size(-1)};
@@ -96,6 +118,11 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
 
 Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   validate_linear(x, weight, bias);
+  // Rows may come in any order, so those of a transposed batch of sequences need no copy.
+  if (x.dim() == 3 && x.size(0) > 1 && x.size(1) > 1 && x.strides() == dense_strides(x.shape(), {1, 0, 2}) &&
+      x.size(2) > 0) {
+    return transpose(linear(transpose(x, 0, 1), weight, bias), 0, 1);
+  }
   const Precision precision = Autocast::on(x.device());
   const DType dtype = storage_type(precision);
   if (pays_to_pad(x, weight, precision)) return linear(padded(x, dtype), padded(weight, DType::kFloat32), bias);
@@ -114,46 +141,48 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
 }
 
 Tensor normalized_linear(const Tensor& input, const Normalization& norm, const Tensor& weight, const Tensor& bias) {
-  if (input.dim() != 2 || input.requires_grad() || !norm.weight.defined()) {
+  if (input.dim() != 2 || input.requires_grad() || !autograd::enabled() || !norm.weight.defined() ||
+      !norm.bias.defined() || weight.numel() == 0) {
     return linear(fused(input, {.norm = norm}), weight, bias);
   }
   norm.validate(input);
   validate_linear(input, weight, bias);
-  const Precision precision = Autocast::on(input.device());
+  const Device device = input.device();
+  const Precision precision = Autocast::on(device);
   const DType dtype = storage_type(precision);
-  const int64_t width = weight.size(1), outputs = weight.size(0);
-  const int64_t room = pays_to_pad(input, weight, precision) ? kernels::round_up(width, kRowUnit) : width;
+  const Tensor w = to_layout(weight, {0, 1}, DType::kFloat32),
+               b = bias.defined() ? to_layout(bias, {0}, DType::kFloat32) : bias;
+  const FoldedInput in = fold_input(input, norm, dtype);
+  const int64_t outputs = w.size(0), width = w.size(1), room = in.z.size(1);
+  const auto folding = [=, norm_weight = norm.weight] {
+    return kernels::Folding{outputs, width, room, in.table.data(), norm_weight.data(), in.pivots.data(), w.data()};
+  };
 
-  // y = z (w scale)' + (shift w' + bias), where z is x, standardised.
-  const Tensor w = to_layout(weight, {0, 1}, DType::kFloat32), scale = norm.weight;
-  const Tensor shift = norm.bias.view({1, width}, {width, 1}), offset = Tensor::empty({outputs}, w.device(), dtype);
-  w.backend().aside([=] {
-    const Tensor exact = bias.defined() ? compute::in_layout(bias, {0}, DType::kFloat32) : bias;
-    offset.copy_from(multiply(shift, transposed(w), Precision::kFp32, exact).flat());
-  });
-  const Tensor scaled = map_padded(room, dtype, kernels::fn::Multiply{}, {w, scale});
-  const Tensor x = compute::in_layout(input, {0, 1}, compute::kernel_type(input)), table = norm.table(x);
-  const Tensor z = map_padded(room, dtype, kernels::fn::Standardise{},
-                              {x, select(table, 0, kernels::kMean), select(table, 0, kernels::kInverseStd)});
-  w.backend().rejoin();
-  const Tensor y = multiply(z, transposed(scaled), precision, offset);
-  return record(y, {w, bias, norm.weight, norm.bias}, [=](const Tensor& gradient, Gradients d) {
-    const Tensor dy = compute::in_layout(gradient, {0, 1}, dtype), sums = Tensor::empty({1, outputs}, dy.device());
-    compute::sum_rows_into(sums, dy);
-    d[1].set(sums.flat());
-    if (d[3])
-      d[3].write_aside([=](const Tensor& out) { multiply_into(reshape(out, {1, width}), sums, w, Precision::kFp32); });
-    if (!d[0] && !d[2]) return;
-    const Tensor with_padding = Tensor::empty({outputs, room}, dy.device()),
-                 of_scaled = slice(with_padding, 1, 0, width);
-    multiply_into(with_padding, transposed(dy), z, precision);
-    if (d[2])
-      d[2].write_aside([=](const Tensor& out) { out.copy_from(compute::sum_products_to(of_scaled, w, {width})); });
-    if (!d[0]) return;
-    d[0].write_aside([=](const Tensor& out) {
-      compute::map_into("linear", out, kernels::fn::Multiply{}, {of_scaled, scale});
-      compute::product_into(out, transposed(sums), shift, {Precision::kFp32, {}, 1, /*accumulates=*/true});
-    });
+  const Tensor scaled = Tensor::empty({outputs, room}, device, dtype),
+               offsets = Tensor::empty({outputs}, device, dtype);
+  kernels::Folding forward = folding();
+  forward.bias = b.data();
+  forward.scaled = scaled.elements();
+  forward.offsets = offsets.elements();
+  device.backend().fold(forward);
+  const Tensor y = multiply(in.z, transposed(scaled), precision, offsets);
+  return record(y, {w, b, norm.weight, norm.bias}, [=](const Tensor& gradient, Gradients d) {
+    const auto buffer = [&](int which, const Shape& shape) {
+      return d[which] ? d[which].buffer() : Tensor::empty(shape, device);
+    };
+    const Tensor dy = compute::in_layout(gradient, {0, 1}, dtype), d_scaled = Tensor::empty({outputs, room}, device);
+    const Tensor dw = buffer(0, w.shape()), db = buffer(1, {outputs}), d_norm_weight = buffer(2, {width}),
+                 d_norm_bias = buffer(3, {width});
+    device.backend().aside([=] { compute::sum_rows_into(db, dy); });
+    multiply_into(d_scaled, transposed(dy), in.z, precision);
+    device.backend().rejoin();
+    kernels::Folding backward = folding();
+    backward.d_scaled = d_scaled.data();
+    backward.d_offsets = db.data();
+    backward.d_weight = dw.data();
+    backward.d_norm_weight = d_norm_weight.data();
+    backward.d_norm_bias = d_norm_bias.data();
+    device.backend().fold(backward);
   });
 }
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
+#include "lockstep/engine/autocast.hpp"
 #include "lockstep/engine/autograd.hpp"
 #include "lockstep/engine/compute.hpp"
 #include "lockstep/engine/layout.hpp"
@@ -38,14 +40,16 @@ kernels::Standardisation parts_of(const Tensor& statistics) {
 Tensor empty_like(const Tensor& x, const Dims& order) { return Tensor::empty(x.shape(), order, x.device(), x.dtype()); }
 
 Tensor norm_of_rows(std::string_view op, const Tensor& input, const Shape& normalized, const Tensor& weight,
-                    const Tensor& bias, double eps, bool centres) {
+                    const Tensor& bias, double eps, bool centres, std::optional<DType> wanted = {}) {
   const int leading = input.dim() - normalized.size();
   if (normalized.empty() || leading < 0 || input.shape().slice(leading, input.dim()) != normalized) {
     fail("{}: shape {} does not end in {}", op, input.shape().str(), normalized.str());
   }
   const Dims order = kernels::memory_order(input.strides().slice(0, leading))
                          .joined(Dims::iota(input.dim()).slice(leading, input.dim()));
-  const Tensor x = to_layout(input, order, compute::kernel_type(input)), y = empty_like(x, order);
+  const Tensor x = to_layout(input, order, compute::kernel_type(input));
+  const Tensor y =
+      Tensor::empty(x.shape(), order, x.device(), x.device().is_cuda() ? wanted.value_or(x.dtype()) : x.dtype());
   const Tensor w = flat_parameter(op, weight, normalized, x, 1), b = flat_parameter(op, bias, normalized, x, 0);
   const int64_t rows = x.shape().slice(0, leading).product(), length = normalized.product();
   const Tensor statistics = Tensor::empty({2, rows}, x.device());
@@ -123,6 +127,11 @@ Tensor euclidean_norm(const Tensor& x, const Dims& axes) {
 
 Tensor layer_norm(const Tensor& x, const Shape& normalized, const Tensor& weight, const Tensor& bias, double eps) {
   return norm_of_rows("layer_norm", x, normalized, weight, bias, eps, true);
+}
+
+Tensor layer_norm_for_products(const Tensor& x, const Shape& normalized, const Tensor& weight, const Tensor& bias,
+                               double eps) {
+  return norm_of_rows("layer_norm", x, normalized, weight, bias, eps, true, storage_type(Autocast::on(x.device())));
 }
 
 Tensor rms_norm(const Tensor& x, const Shape& normalized, const Tensor& weight, double eps) {

@@ -8,7 +8,10 @@ namespace lockstep {
 /// Over the last axes, whose shape is `normalized`, as is that of the weight and the bias.
 Tensor layer_norm(const Tensor& x, const Shape& normalized, const Tensor& weight = {}, const Tensor& bias = {},
                   double eps = 1e-5);
-/// Likewise, but it only divides by the root mean square. The default `eps` is float32's, as in PyTorch.
+/// For a result that only products read. A GPU writes it in the type to which they would round it.
+Tensor layer_norm_for_products(const Tensor& x, const Shape& normalized, const Tensor& weight, const Tensor& bias,
+                               double eps);
+/// As layer_norm, but it only divides by the root mean square. The default `eps` is float32's, as in PyTorch.
 Tensor rms_norm(const Tensor& x, const Shape& normalized, const Tensor& weight = {}, double eps = 0x1p-23);
 
 /// Over each group of channels of (batch, channels, ...), with a weight and a bias for each channel.

@@ -17,31 +17,12 @@ namespace {
 using autograd::Gradients;
 using autograd::record;
 using compute::empty_output;
+using compute::make_window;
+using compute::pool_window;
 using compute::spatial_rank;
 using kernels::Convolution;
 using kernels::Pooling;
 using kernels::Window;
-
-Window make_window(std::string_view op, const Shape& shape, const Dims& kernel, const ConvolutionOptions& options,
-                   bool ceil_mode = false) {
-  Window window{kernel.size()};
-  const Dims stride = options.stride.resolve("stride", window.rank, 1);
-  const Dims padding = options.padding.resolve("padding", window.rank, 0);
-  const Dims dilation = options.dilation.resolve("dilation", window.rank, 1);
-  for (int i = 0; i < window.rank; ++i) {
-    const int64_t input = shape[2 + i];
-    const int64_t slack =
-        input + 2 * padding[i] - (dilation[i] * (kernel[i] - 1) + 1) + (ceil_mode ? stride[i] - 1 : 0);
-    if (slack < 0 || input == 0) {
-      fail("{}: kernel {} with dilation {} is larger than input {} with padding {}", op, kernel.str(), dilation.str(),
-           shape.str(), padding.str());
-    }
-    int64_t output = slack / stride[i] + 1;
-    if (ceil_mode && (output - 1) * stride[i] >= input + padding[i]) --output;  // It would start beyond the input.
-    window.axes[3 - window.rank + i] = {input, output, kernel[i], stride[i], padding[i], dilation[i]};
-  }
-  return window;
-}
 
 /// Throws unless the weight fits an input and an output with the channels that it implies, and returns the latter.
 int64_t output_channels(std::string_view op, bool transposed, const Tensor& x, const Tensor& weight, const Tensor& bias,
@@ -102,26 +83,10 @@ Tensor convolve_unevenly(const Tensor& x, const Tensor& weight, const Tensor& bi
   return convolution(pad(channels_last(x), pairs), weight, bias, options);
 }
 
-Window pool_window(std::string_view op, const Tensor& x, const PerAxis& size, const PoolOptions& options) {
-  const Dims kernel = size.resolve("kernel", spatial_rank(op, x), 1);
-  const PerAxis& stride = options.stride.values.empty() ? size : options.stride;
-  const Window window =
-      make_window(op, x.shape(), kernel, {stride, options.padding, options.dilation}, options.ceil_mode);
-  for (const auto& axis : window.axes) {
-    if (2 * axis.padding > axis.kernel) fail("{}: padding {} is more than half the kernel", op, axis.padding);
-    if (axis.padding > 0 && axis.dilation > axis.input) {
-      fail("{}: with dilation {}, a window can miss shape {} altogether", op, axis.dilation, x.shape().str());
-    }
-  }
-  return window;
-}
-
-Tensor pool(std::string_view op, Pooling::Kind kind, const Tensor& input, const Window& window) {
-  compute::require_few_positions(op, input, window);
-  const int64_t taps = window.volume(&kernels::WindowAxis::kernel);
+Tensor pool(Pooling::Kind kind, const Tensor& input, const Window& window) {
   const Dims order = channels_last_order(input.dim());
-  constexpr int64_t kMostTapsInBf16 = 256;  // The winners are numbered in the type of x.
-  const Tensor x = to_layout(input, order, taps > kMostTapsInBf16 ? DType::kFloat32 : compute::kernel_type(input));
+  const Tensor x =
+      to_layout(input, order, compute::has_few_taps(window) ? compute::kernel_type(input) : DType::kFloat32);
   const Tensor y = empty_output(x, x.size(1), window, x.dtype());
   const bool needs_winners = kind == Pooling::Kind::kMax && autograd::enabled() && x.requires_grad();
   const Tensor winners = needs_winners ? empty_output(x, x.size(1), window, x.dtype()) : Tensor();
@@ -199,13 +164,13 @@ Tensor conv_transpose(const Tensor& input, const Tensor& weight, const Tensor& b
 }
 
 Tensor max_pool(const Tensor& x, const PerAxis& kernel, const PoolOptions& options) {
-  return pool("max_pool", Pooling::Kind::kMax, x, pool_window("max_pool", x, kernel, options));
+  return pool(Pooling::Kind::kMax, x, pool_window("max_pool", x, kernel, options));
 }
 
 Tensor avg_pool(const Tensor& x, const PerAxis& kernel, const PoolOptions& options) {
   const Window window = pool_window("avg_pool", x, kernel, options);
   if (window.volume(&kernels::WindowAxis::dilation) > 1) fail("avg_pool: an average cannot be dilated");
-  if (options.count_include_pad && !options.ceil_mode) return pool("avg_pool", Pooling::Kind::kAverage, x, window);
+  if (options.count_include_pad && !options.ceil_mode) return pool(Pooling::Kind::kAverage, x, window);
   return compute::resample(
       "avg_pool", x, window,
       {.kind = kernels::BlendRule::Kind::kWindowMean, .counts_padding = options.count_include_pad});

@@ -20,6 +20,10 @@ Tensor Call::operand(std::string_view name, const Tensor& beside) const {
   return value.beside(beside.defined() ? beside : Tensor::empty({0}, device, DType::kInt64));
 }
 
+Call Call::inner() const {
+  return {program, *node.inner, List(values.end() - std::ssize(node.inner->arguments), values.end()), device};
+}
+
 void Call::refuse(std::string_view name) const {
   if (node.is_on(name)) fail("its argument {} is not supported", name);
 }

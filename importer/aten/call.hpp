@@ -28,6 +28,9 @@ class Call {
   /// Throws if the argument is given, and is not zero.
   void refuse(std::string_view name) const;
 
+  /// Of the node's `inner`.
+  Call inner() const;
+
   const Meta& result() const { return program.values[node.outputs.at(0)]; }
   /// Of the first argument.
   const Meta& source() const { return program.values[references_in(node.arguments.at(0).value).at(0)]; }

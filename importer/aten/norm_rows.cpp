@@ -17,24 +17,9 @@ std::shared_ptr<RunningStatistics> fixed_statistics(const Call& c) {
   return statistics;
 }
 
-/// With whatever has been fused into it.
-Tensor batch_norm(const Call& c) {
-  FusedOptions options{.norm = Normalization{}};
-  if (c.node.norm != nullptr) c.node.norm->configure(options);
-  Normalization& norm = *options.norm;
-  const auto dense = [&](const char* name) {
-    return c.has(name) ? to_layout(c.tensor(name), {0}, DType::kFloat32) : Tensor();
-  };
-  norm.weight = dense("weight");
-  norm.bias = dense("bias");
-  norm.eps = c.real("eps");
-  norm.training = c.flag("training") && (norm.training || !c.has("running_mean"));
-  if (!norm.statistics) norm.statistics = fixed_statistics(c);
-  options.residual = c.tensor("residual");
-  options.activation = c.node.activation;
-  options.dropout = c.real("p");
-  options.dropout_layer = c.node.key;
-  return fused(c.x(), options);
+Tensor each_row(const Call& c) {
+  const auto norm = c.node.feeds_products ? layer_norm_for_products : layer_norm;
+  return norm(c.x(), c.dims("normalized_shape"), c.tensor("weight"), c.tensor("bias"), c.real("eps"));
 }
 
 Tensor each_instance(const Call& c) {
@@ -60,11 +45,31 @@ Tensor cosine(const Call& c) {
 
 }  // namespace
 
+FusedOptions stages_of(const Call& c) {
+  FusedOptions options{.norm = Normalization{}};
+  if (c.node.norm != nullptr) c.node.norm->configure(options);
+  Normalization& norm = *options.norm;
+  const auto dense = [&](const char* name) {
+    return c.has(name) ? to_layout(c.tensor(name), {0}, DType::kFloat32) : Tensor();
+  };
+  norm.weight = dense("weight");
+  norm.bias = dense("bias");
+  norm.eps = c.real("eps");
+  norm.training = c.flag("training") && (norm.training || !c.has("running_mean"));
+  if (!norm.statistics) norm.statistics = fixed_statistics(c);
+  options.residual = c.tensor("residual");
+  options.activation = c.node.activation;
+  options.dropout = c.real("p");
+  options.dropout_layer = c.node.key;
+  if (c.node.inner) options.residual_norm = stages_of(c.inner()).norm;
+  return options;
+}
+
 Rows norm_rows() {
   using enum Kind;
   return {
-      {"batch_norm", "self weight bias running_mean running_var training momentum eps residual p=0", batch_norm,
-       kSpatial},
+      {"batch_norm", "self weight bias running_mean running_var training momentum eps residual p=0",
+       [](const Call& c) { return fused(c.x(), stages_of(c)); }, kSpatial},
       {"instance_norm", "self weight bias running_mean running_var use_input_stats momentum eps", each_instance,
        kSpatial, "1"},
       {"group_norm", "self num_groups weight bias eps=1e-5",
@@ -72,10 +77,7 @@ Rows norm_rows() {
          return group_norm(c.x(), c.integer("num_groups"), c.tensor("weight"), c.tensor("bias"), c.real("eps"));
        },
        kSpatial, "1"},
-      {"layer_norm", "self normalized_shape weight bias eps=1e-5",
-       [](const Call& c) {
-         return layer_norm(c.x(), c.dims("normalized_shape"), c.tensor("weight"), c.tensor("bias"), c.real("eps"));
-       }},
+      {"layer_norm", "self normalized_shape weight bias eps=1e-5", each_row},
       {"rms_norm", "self normalized_shape weight eps=1.1920929e-7",
        [](const Call& c) { return rms_norm(c.x(), c.dims("normalized_shape"), c.tensor("weight"), c.real("eps")); }},
       {"softmax _softmax special_softmax", "self dim half_to_float",

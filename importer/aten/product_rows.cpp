@@ -21,6 +21,12 @@ Tensor added_to(const Call& c) {
   return c.real("beta") == 0 ? y : y + scaled(c.x(), "beta");
 }
 
+Tensor affine(const Call& c) {
+  const Tensor weight = c.tensor("weight"), bias = c.tensor("bias");
+  if (!c.node.inner) return linear(c.x(), weight, bias);
+  return normalized_linear(c.x(), stages_of(c.inner()).norm.value(), weight, bias);
+}
+
 Tensor bilinear(const Call& c) {
   const Tensor y = einsum("...i,oij,...j->...o", {c.x(), c.tensor("weight"), c.tensor("input2")});
   return c.has("bias") ? y + c.tensor("bias") : y;
@@ -76,7 +82,7 @@ Row recurrent_cell(const char* names, Cell cell) {
 
 Rows product_rows() {
   return {
-      {"linear", "self weight bias", [](const Call& c) { return linear(c.x(), c.tensor("weight"), c.tensor("bias")); }},
+      {"linear", "self weight bias", affine},
       {"bilinear", "input1 input2 weight bias", bilinear},
       product("matmul", "self other", of_two),
       product("mm bmm", "self mat2", of_two),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lockstep/engine/ops/fused.hpp"
 #include "lockstep/importer/aten/call.hpp"
 #include "lockstep/importer/graph/problems.hpp"
 
@@ -12,6 +13,9 @@ using Rows = std::vector<Row>;
 void look_up(Node& node, const std::string& target, const std::vector<Node::Argument>& given, Problems& problems);
 /// A node that a pass makes, in the place of `like`.
 Node make_node(const std::string& name, const std::vector<Node::Argument>& given, const Node& like);
+
+/// For a call of batch_norm: the norm, with whatever has been fused into it.
+FusedOptions stages_of(const Call& c);
 
 // The table's parts, each a file.
 

@@ -43,11 +43,12 @@ Tensor convolve_transposed(const Call& c, const Tensor& x) {
 }
 
 Tensor pool_greatest(const Call& c, const Tensor& x) {
-  return max_pool(x, per_axis(c, "kernel_size"),
-                  {.stride = per_axis(c, "stride"),
-                   .padding = per_axis(c, "padding"),
-                   .ceil_mode = c.flag("ceil_mode"),
-                   .dilation = per_axis(c, "dilation")});
+  const PoolOptions options{.stride = per_axis(c, "stride"),
+                            .padding = per_axis(c, "padding"),
+                            .ceil_mode = c.flag("ceil_mode"),
+                            .dilation = per_axis(c, "dilation")};
+  const PerAxis kernel = per_axis(c, "kernel_size");
+  return c.node.inner ? fused_max_pool(x, stages_of(c.inner()), kernel, options) : max_pool(x, kernel, options);
 }
 
 Tensor pool_mean(const Call& c, const Tensor& x) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "lockstep/importer/graph/row.hpp"
@@ -62,6 +63,9 @@ struct Node {
   bool channels_last = false;      ///< The order in which a dropout numbers a sample's elements.
   kernels::Activation activation;  ///< Fused into a BatchNorm or a dropout.
   const nn::BatchNorm* norm = nullptr;
+  /// A BatchNorm whose result only this node read, and which it now applies itself. Its arguments end `arguments`.
+  std::shared_ptr<Node> inner;
+  bool feeds_products = false;  ///< Whether only Linears read its result, which can then be written in their type.
   std::vector<Id> last_uses;
 
   /// None if it has no such argument.

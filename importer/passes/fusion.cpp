@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "lockstep/engine/layout.hpp"
@@ -201,6 +202,42 @@ void split_heads_in_place(Program& program) {
   }
 }
 
+/// The argument at which a node can apply a BatchNorm itself, if it can apply that one.
+const char* place_for_norm(const Program& program, const Node& node, const Node& norm) {
+  if (norm.inner || norm.is_on("residual") || norm.is_on("p") || node.outputs.size() != 1) return nullptr;
+  const int spatial_axes = program.values[norm.outputs.at(0)].shape.size() - 2;
+  if (node.name == fmt::format("max_pool{}d", spatial_axes)) return "self";
+  if (!std::holds_alternative<fn::Identity>(norm.activation)) return nullptr;
+  return node.name == "batch_norm" ? "residual" : node.name == "linear" ? "self" : nullptr;
+}
+
+/// A max pool or a Linear takes over the BatchNorm before it, and a BatchNorm that of its residual.
+void take_over_norms(Program& program) {
+  const std::vector<int> uses = program.count_uses();
+  Makers makers;
+  for (Node& node : program.nodes) {
+    for (const Id id : node.inputs()) {
+      Node* norm = uses[id] == 1 ? maker_of(makers, id, "batch_norm", node) : nullptr;
+      const char* place = norm != nullptr ? place_for_norm(program, node, *norm) : nullptr;
+      if (place == nullptr || node.id_of(place) != id) continue;
+      node.inner = std::make_shared<Node>(std::exchange(*norm, {}));
+      node.set(place, (*node.inner)["self"]);
+      for (const auto& [name, value] : node.inner->arguments) node.set("inner " + name, value);
+    }
+    for (const Id id : node.outputs) makers[id] = &node;
+  }
+}
+
+/// Directly, or by way of transposes.
+void mark_what_feeds_products(Program& program) {
+  std::vector<int> other_uses = program.count_uses();
+  for (Node& node : program.nodes | std::views::reverse) {
+    node.feeds_products = node.outputs.size() == 1 && other_uses[node.outputs[0]] == 0;
+    const bool rounds = node.name == "linear" ? !node.inner : node.name == "transpose" && node.feeds_products;
+    if (const auto input = node.id_of("self"); input && rounds) --other_uses[*input];
+  }
+}
+
 /// A dropout takes its input as it probably lies, which spares a copy.
 void choose_layouts(Program& program) {
   std::vector<bool> channels_last(program.values.size());
@@ -223,7 +260,9 @@ void fuse(Program& program) {
   join_selections(program);
   split_heads_in_place(program);
   pool_before_rectifying(program);
+  take_over_norms(program);
   remove_dead_nodes(program);
+  mark_what_feeds_products(program);
   choose_layouts(program);
 }
 

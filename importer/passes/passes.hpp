@@ -23,7 +23,8 @@ bool follow_samples(Program& program, int ranks, Problems& problems);
 void keep_plain_means_local(Program& loss);
 
 /// Joins a BatchNorm, a residual, an activation and a dropout into one op, and the selections of all of an axis too.
-/// It also moves a rectifier behind the max pool that follows it.
+/// It also moves a rectifier behind the max pool that follows it, and has an op take over the BatchNorm before it
+/// where that spares a pass.
 void fuse(Program& program);
 
 /// Chooses the stretches that backward computes again, so that the least is kept at any time.

@@ -42,6 +42,7 @@ class CpuBackend final : public Backend {
   void fused_forward(const Fused& problem, Elements y) override;
   void fused_backward(const Fused& problem, Terms dy, Elements dz, NormSums sums) override;
   void norm_backward(const Fused& problem, Elements dy, NormSums sums, Elements dx) override;
+  void fold(const Folding& problem) override;
   void along_rows(const RowPass& given) override;
   void group_norm(const GroupNorm& problem) override;
   void for_each_cell(const CellJob& problem) override;

@@ -1,127 +1,179 @@
 #include <algorithm>
+#include <numeric>
+#include <span>
+#include <vector>
 
 #include "lockstep/kernels/cpu/backend.hpp"
-#include "lockstep/kernels/cpu/widening.hpp"
-#include "lockstep/kernels/device.hpp"
+#include "lockstep/kernels/cpu/packs.hpp"
+#include "lockstep/kernels/cpu/parallel.hpp"
 
+// Both ways, each result gathers what it is made of, so it stays in registers and is rounded once.
 namespace lockstep::kernels::cpu {
 namespace {
 
-/// The taps of one axis of a window that lie inside the input.
-struct Taps {
-  Taps(const WindowAxis& axis, int64_t output)
-      : start(output * axis.stride - axis.padding),
-        first(start < 0 ? ceil_div(-start, axis.dilation) : 0),
-        end(start + (axis.kernel - 1) * axis.dilation < axis.input ? axis.kernel
-                                                                   : ceil_div(axis.input - start, axis.dilation)) {}
-  int64_t start, first, end;
+/// A source's offset and the number of its tap, or one axis's part of them.
+struct Link {
+  int64_t offset = 0;
+  float tap = 0;
+
+  Link operator+(Link other) const { return {offset + other.offset, tap + other.tap}; }
 };
 
-/// Calls `visit(input, output, tap, is_first)` for each tap of each window of the first sample, with the offsets of the
-/// two rows of channels. The windows come in order, and so do their taps.
-template <class Visit>
-void for_each_tap(const Pooling& problem, const Visit& visit) {
-  const WindowAxis d = problem.window.axes[0], h = problem.window.axes[1], w = problem.window.axes[2];
-  const int64_t channels = problem.channels;
-  int64_t output = 0;
-  const auto visit_window = [&](Taps ds, Taps hs, Taps ws) {
-    bool is_first = true;
-    for (int64_t i = ds.first; i < ds.end; ++i) {
-      for (int64_t j = hs.first; j < hs.end; ++j) {
-        const int64_t plane = ds.start + i * d.dilation;
-        const int64_t row = (plane * h.input + hs.start + j * h.dilation) * w.input + ws.start;
-        for (int64_t k = ws.first; k < ws.end; ++k, is_first = false) {
-          visit((row + k * w.dilation) * channels, output, static_cast<float>((i * h.kernel + j) * w.kernel + k),
-                is_first);
+/// Evenly spaced links.
+struct Run {
+  Link first;
+  int64_t count = 0;
+};
+
+/// For each position of the result along an axis, the positions of the source that a tap joins it to.
+struct Reach {
+  Reach(const WindowAxis& axis, bool backward, int64_t pitch, int64_t taps_in_step)
+      : runs(backward ? axis.input : axis.output) {
+    const auto link = [=](int64_t source, int64_t tap) {
+      return Link{source * pitch, static_cast<float>(tap * taps_in_step)};
+    };
+    const int64_t common = std::gcd(axis.stride, axis.dilation);
+    step = backward ? link(axis.dilation / common, -axis.stride / common) : link(axis.dilation, 1);
+    for (int64_t output = 0; output < axis.output; ++output) {
+      for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+        const int64_t input = output * axis.stride - axis.padding + tap * axis.dilation;
+        if (input < 0 || input >= axis.input) continue;
+        Run& run = runs[backward ? input : output];
+        if (run.count++ == 0) run.first = link(backward ? output : input, tap);
+      }
+    }
+  }
+
+  std::vector<Run> runs;
+  Link step{};
+};
+
+template <class Use>
+void for_each_link(Link start, const Run& run, Link step, const Use& use) {
+  Link link = start + run.first;
+  for (int64_t i = 0; i < run.count; ++i, link = link + step) use(link);
+}
+
+/// The sources of one pack of results: those `across` each of `lines`.
+struct Sources {
+  std::span<const Link> lines;
+  Run across;
+  Link step;
+  int64_t column;
+
+  Link first() const { return lines[0] + across.first + Link{column}; }
+  template <class Use>
+  void each(const Use& use) const {
+    for (const Link& line : lines)
+      for_each_link(line + Link{column}, across, step, [&](Link link) { use(link.offset, link.tap); });
+  }
+};
+
+/// Calls `make(sources, index)` for each pack of the result. The last of a position's packs may overlap the one before.
+template <int Width, class Make>
+void for_each_pack(const Pooling& problem, const Make& make) {
+  const auto& axes = problem.window.axes;
+  const int64_t pitch = problem.channels;
+  const auto sizes = problem.window.last(3, problem.backward ? &WindowAxis::output : &WindowAxis::input);
+  const auto results = problem.window.last(3, problem.backward ? &WindowAxis::input : &WindowAxis::output);
+  const Reach across(axes[2], problem.backward, pitch, 1);
+  const Reach down(axes[1], problem.backward, pitch * sizes[2], axes[2].kernel);
+  const Reach deep(axes[0], problem.backward, pitch * sizes[2] * sizes[1], axes[2].kernel * axes[1].kernel);
+  const int64_t all_lines = problem.batch * results[0] * results[1], sample_size = pitch * sizes.product();
+  const int64_t lines_in_task = ceil_div(kTaskSize, pitch * std::max(axes[2].input, axes[2].output));
+  parallel_simd(ceil_div(all_lines, lines_in_task), [&](int64_t task) {
+    const Make own = make;  // Copies are known not to change.
+    const int64_t channels = problem.channels, length = results[2];
+    const Link step = across.step;
+    const Run* runs = across.runs.data();
+    std::vector<Link> lines;
+    for (int64_t line = task * lines_in_task; line < std::min(all_lines, (task + 1) * lines_in_task); ++line) {
+      const auto [plane, row] = divide(line, results[1]);
+      const auto [sample, depth] = divide(plane, results[0]);
+      lines.clear();
+      for_each_link({sample * sample_size}, deep.runs[depth], deep.step, [&](Link start) {
+        for_each_link(start, down.runs[row], down.step, [&](Link link) { lines.push_back(link); });
+      });
+      for (int64_t at = 0, index = line * length * channels; at < length; ++at, index += channels) {
+        for (int64_t next = 0; next < channels; next += Width) {
+          const int64_t column = std::min(next, channels - Width);
+          own(Sources{lines, runs[at], step, column}, index + column);
         }
       }
     }
-  };
-  for (int64_t i = 0; i < d.output; ++i) {
-    for (int64_t j = 0; j < h.output; ++j) {
-      for (int64_t k = 0; k < w.output; ++k, output += channels) visit_window({d, i}, {h, j}, {w, k});
-    }
-  }
+  });
 }
 
+template <class A>
 void take_greatest(const Pooling& problem) {
-  const int64_t channels = problem.channels;
-  std::vector<float> discarded(problem.winners ? 0 : channels);
-  for_each_tap(problem, [&](int64_t input, int64_t output, float tap, bool is_first) {
-    const float* x = problem.x.as<float>() + input;
-    float* y = problem.y.as<float>() + output;
-    float* winner = problem.winners ? problem.winners.as<float>() + output : discarded.data();
-    if (is_first) {
-#pragma omp simd
-      for (int64_t c = 0; c < channels; ++c) {
-        winner[c] = tap;
-        y[c] = x[c];
+  using Values = Pack<A::kWidth>;
+  const std::vector<float> ones(problem.channels, 1);
+  const float* scales = problem.scales != nullptr ? problem.scales : ones.data();
+  for_each_pack<A::kWidth>(problem, [problem, scales](const Sources& sources, int64_t index) {
+    Values best = A::load(problem.x.data, sources.first().offset), winner = Values::filled(sources.first().tap);
+    const float* scale = scales + sources.column;
+    sources.each([&](int64_t source, float tap) {
+      A::prefetch(problem.x.data, source);
+      const Values& x = A::load(problem.x.data, source);
+      LOCKSTEP_LANES
+      for (int lane = 0; lane < A::kWidth; ++lane) {
+        const bool wins = Pooling::beats(x[lane], best[lane], scale[lane]);
+        winner[lane] = wins ? tap : winner[lane];
+        best[lane] = wins ? x[lane] : best[lane];
       }
-      return;
-    }
-#pragma omp simd
-    for (int64_t c = 0; c < channels; ++c) {
-      winner[c] += x[c] > y[c] ? tap - winner[c] : 0.F;
-      y[c] = math::max(x[c], y[c]);
-    }
+    });
+    A::store(problem.y.data, index, best);
+    if (problem.winners) A::store(problem.winners.data, index, winner);
   });
 }
 
-void take_average(const Pooling& problem, float share) {
-  const int64_t channels = problem.channels;
-  for_each_tap(problem, [&](int64_t input, int64_t output, float /*tap*/, bool is_first) {
-    const float* x = problem.x.as<float>() + input;
-    float* y = problem.y.as<float>() + output;
-    if (is_first) std::fill_n(y, channels, 0.F);
-#pragma omp simd
-    for (int64_t c = 0; c < channels; ++c) y[c] += x[c] * share;
+template <class A>
+void return_to_winners(const Pooling& problem) {
+  for_each_pack<A::kWidth>(problem, [problem](const Sources& sources, int64_t index) {
+    Pack<A::kWidth> sum = {};
+    A::prefetch(problem.x.data, index);
+    sources.each([&](int64_t source, float tap) {
+      const auto &dy = A::load(problem.y.data, source), &winner = A::load(problem.winners.data, source);
+      LOCKSTEP_LANES
+      for (int lane = 0; lane < A::kWidth; ++lane) sum[lane] += fn::Weigh{}(dy[lane], fn::Equal{}(winner[lane], tap));
+    });
+    A::store(problem.x.data, index, sum);
   });
 }
 
-void spread_gradient(const Pooling& problem, float share) {
-  const int64_t channels = problem.channels, size = problem.window.volume(&WindowAxis::input) * channels;
-  std::fill_n(problem.x.as<float>(), size, 0.F);
-  for_each_tap(problem, [&](int64_t input, int64_t output, float tap, bool /*is_first*/) {
-    float* dx = problem.x.as<float>() + input;
-    const float* dy = problem.y.as<float>() + output;
-    if (problem.kind == Pooling::Kind::kAverage) {
-#pragma omp simd
-      for (int64_t c = 0; c < channels; ++c) dx[c] += dy[c] * share;
-      return;
-    }
-    const float* winner = problem.winners.as<float>() + output;
-#pragma omp simd
-    for (int64_t c = 0; c < channels; ++c) dx[c] += fn::Weigh{}(dy[c], fn::Equal{}(winner[c], tap));
+/// An average and its gradient differ only in their direction.
+template <class A>
+void share_out(const Pooling& problem) {
+  const float share = 1 / static_cast<float>(problem.window.volume(&WindowAxis::kernel));
+  const Elements from = problem.backward ? problem.y : problem.x, to = problem.backward ? problem.x : problem.y;
+  for_each_pack<A::kWidth>(problem, [=](const Sources& sources, int64_t index) {
+    Pack<A::kWidth> sum = {};
+    sources.each([&](int64_t source, float /*tap*/) {
+      A::prefetch(from.data, source);
+      const auto& values = A::load(from.data, source);
+      LOCKSTEP_LANES
+      for (int lane = 0; lane < A::kWidth; ++lane) sum[lane] += values[lane] * share;
+    });
+    A::store(to.data, index, sum);
   });
+}
+
+template <class A>
+void pool_in_packs(const Pooling& problem) {
+  if (problem.kind == Pooling::Kind::kAverage) return share_out<A>(problem);
+  problem.backward ? return_to_winners<A>(problem) : take_greatest<A>(problem);
+}
+
+template <template <int> class A>
+void pool_as(const Pooling& problem) {
+  if (problem.channels >= 32) return pool_in_packs<A<32>>(problem);
+  problem.channels >= 8 ? pool_in_packs<A<8>>(problem) : pool_in_packs<A<1>>(problem);
 }
 
 }  // namespace
 
 void CpuBackend::pool(const Pooling& problem) {
-  const float share = 1 / static_cast<float>(problem.window.volume(&WindowAxis::kernel));
-  const int64_t large = problem.window.volume(&WindowAxis::input) * problem.channels;
-  const int64_t small = problem.window.volume(&WindowAxis::output) * problem.channels;
-  const int64_t tasks = std::min<int64_t>(problem.batch, cpu_threads());
-  parallel_simd(tasks, [&](int64_t task) {
-    const Window32 x(problem.x, large), y(problem.y, small), winners(problem.winners, small);
-    for (int64_t sample = task * problem.batch / tasks; sample < (task + 1) * problem.batch / tasks; ++sample) {
-      Pooling one = problem;
-      one.x = {x.place(sample * large)};
-      one.y = {y.place(sample * small)};
-      if (problem.winners) one.winners = {winners.place(sample * small)};
-      if (problem.backward) {
-        y.read(sample * small, small);
-        winners.read(sample * small, small);
-        spread_gradient(one, share);
-        x.write(sample * large, large);
-        continue;
-      }
-      x.read(sample * large, large);
-      problem.kind == Pooling::Kind::kMax ? take_greatest(one) : take_average(one, share);
-      y.write(sample * small, small);
-      if (problem.winners) winners.write(sample * small, small);
-    }
-  });
+  problem.x.dtype == DType::kBFloat16 ? pool_as<Bf16Access>(problem) : pool_as<Access>(problem);
 }
 
 }  // namespace lockstep::kernels::cpu

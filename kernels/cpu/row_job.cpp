@@ -3,46 +3,11 @@
 #include <algorithm>
 
 #include "lockstep/kernels/cpu/backend.hpp"
+#include "lockstep/kernels/cpu/packs.hpp"
 #include "lockstep/kernels/cpu/parallel.hpp"
-#include "lockstep/kernels/half.hpp"
 
 namespace lockstep::kernels::cpu {
 namespace {
-
-template <int Width>
-struct Access {
-  using Floats = Access;
-  static constexpr int kWidth = Width;
-
-  static const Pack<Width>& load(const void* array, int64_t index) {
-    asm volatile("");  // Otherwise GCC jams two turns of a job's loop over rows together, and vectorises neither.
-    return *reinterpret_cast<const Pack<Width>*>(static_cast<const float*>(array) + index);
-  }
-  static void store(void* array, int64_t index, const Pack<Width>& pack) {
-    float* to = static_cast<float*>(array) + index;
-    LOCKSTEP_LANES
-    for (int lane = 0; lane < Width; ++lane) to[lane] = pack[lane];
-  }
-};
-
-template <int Width>
-struct Bf16Access {
-  using Floats = Access<Width>;
-  static constexpr int kWidth = Width;
-
-  static Pack<Width> load(const void* array, int64_t index) {
-    asm volatile("");  // As above.
-    Pack<Width> pack;
-    LOCKSTEP_LANES
-    for (int lane = 0; lane < Width; ++lane)
-      pack[lane] = from_bfloat16(static_cast<const uint16_t*>(array)[index + lane]);
-    return pack;
-  }
-  static void store(void* array, int64_t index, const Pack<Width>& pack) {
-    LOCKSTEP_LANES
-    for (int lane = 0; lane < Width; ++lane) static_cast<uint16_t*>(array)[index + lane] = to_bfloat16(pack[lane]);
-  }
-};
 
 template <class A, class Job>
 void run_in_packs(const Job& job, int64_t rows, int64_t channels) {

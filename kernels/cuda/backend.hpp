@@ -58,6 +58,9 @@ class CudaBackend final : public Backend {
   void fused_forward(const Fused& problem, Elements y) override;
   void fused_backward(const Fused& problem, Terms dy, Elements dz, NormSums sums) override;
   void norm_backward(const Fused& problem, Elements dy, NormSums sums, Elements dx) override;
+  void unpool_norm(const Pooling& pooling, const Fused& problem, NormSums sums) override;
+  void centre(const Centring& problem) override;
+  void fold(const Folding& problem) override;
   void along_rows(const RowPass& problem) override;
   void group_norm(const GroupNorm& problem) override;
   void for_each_cell(const CellJob& problem) override;

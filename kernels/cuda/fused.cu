@@ -1,5 +1,5 @@
+#include "lockstep/kernels/cuda/batch_norm.cuh"
 #include "lockstep/kernels/cuda/columns.cuh"
-#include "lockstep/kernels/cuda/memory.cuh"
 
 namespace lockstep::kernels::cuda {
 namespace {
@@ -28,6 +28,11 @@ struct Norm {
   __device__ Norm(const Fused& problem, const Walk& walk)
       : mean(row(problem, walk, kMean)), scale(row(problem, walk, kScale)), shift(row(problem, walk, kShift)) {}
 
+  __device__ Norm(const float* table, int64_t channels, const Walk& walk)
+      : mean(Access<float, Width>::load(table + kMean * channels, walk.column)),
+        scale(Access<float, Width>::load(table + kScale * channels, walk.column)),
+        shift(Access<float, Width>::load(table + kShift * channels, walk.column)) {}
+
   static __device__ Pack<Width> row(const Fused& problem, const Walk& walk, NormRow which) {
     const float* values = problem.norm_row(which);
     return values != nullptr ? Access<float, Width>::load(values, walk.column)
@@ -35,6 +40,16 @@ struct Norm {
   }
   __device__ float operator()(int lane, float x) const { return (x - mean[lane]) * scale[lane] + shift[lane]; }
 };
+
+/// The residual's norm, if the op has two.
+template <int Norms, int Width>
+__device__ auto second_norm(const Fused& problem, const Walk& walk) {
+  if constexpr (Norms == 2) {
+    return Norm<Width>(problem.residual_norm, problem.channels, walk);
+  } else {
+    return [](int /*lane*/, float residual) { return residual; };
+  }
+}
 
 /// Each row in flight takes a copy of every function that F may be.
 template <class A, class F>
@@ -75,7 +90,7 @@ struct CollectSigns {
   }
 };
 
-template <class A, class F>
+template <class A, class F, int Norms>
 struct Forward {
   static constexpr int kWidth = A::kWidth;
   Fused problem;
@@ -88,13 +103,16 @@ struct Forward {
 
   __device__ void operator()(const Walk& walk) const {
     const Norm<kWidth> norm(problem, walk);
+    const auto second = second_norm<Norms, kWidth>(problem, walk);
     const auto fetch = [&](int64_t row) {
       return Inputs{A::fetch(problem.x, walk.at(row)), A::fetch_optional(problem.residual, walk.at(row))};
     };
     walk.each<kDepthFor<A, F>>(fetch, [&](int64_t row, const Inputs& in) {
       auto out = dropout_factors<kWidth>(problem.dropout, walk.at(row));
-      const auto values =
-          at_z(activation, norm, in.x.widen(), in.residual.widen(), [](auto f, float z) { return f(z); });
+      auto residual = in.residual.widen();
+      LOCKSTEP_LANES
+      for (int lane = 0; lane < kWidth; ++lane) residual[lane] = second(lane, residual[lane]);
+      const auto values = at_z(activation, norm, in.x.widen(), residual, [](auto f, float z) { return f(z); });
       LOCKSTEP_LANES
       for (int lane = 0; lane < kWidth; ++lane) out[lane] *= values[lane];
       A::store(y.data, walk.at(row), out);
@@ -105,18 +123,11 @@ struct Forward {
   }
 };
 
-struct SumsMerger {
-  struct State {
-    float sum, moment;
-  };
-  static __device__ State identity() { return {0, 0}; }
-  static __device__ State merge(State a, State b) { return {a.sum + b.sum, a.moment + b.moment}; }
-};
-
 /// With a norm, a Source that sums dz as it goes. Without one, a body for for_each_walk.
-template <class A, class F>
+template <class A, class F, int Norms>
 struct Backward {
-  using Merger = SumsMerger;
+  using Merger = SumsMerger<Norms>;
+  using State = typename Merger::State;
   static constexpr int kWidth = A::kWidth;
   Fused problem;
   F activation;
@@ -129,13 +140,14 @@ struct Backward {
   };
 
   __device__ void operator()(const Walk& walk) const {
-    Merger::State unused[kWidth] = {};
+    State unused[kWidth] = {};
     accumulate(unused, walk);
   }
 
-  __device__ void accumulate(Merger::State (&sums)[kWidth], const Walk& walk) const {
+  __device__ void accumulate(State (&sums)[kWidth], const Walk& walk) const {
     const Norm<kWidth> norm(problem, walk);
-    const bool has_signs = std::is_same_v<F, fn::LeakyRelu> && problem.signs != nullptr;
+    const auto other = second_norm<Norms, kWidth>(problem, walk);
+    const bool has_signs = Norms == 2 || (std::is_same_v<F, fn::LeakyRelu> && problem.signs != nullptr);
     const auto fetch = [&](int64_t row) {
       const int64_t at = walk.at(row);
       return Inputs{A::fetch(problem.x, at), A::fetch_optional(problem.residual, at), A::fetch(dy.first, at),
@@ -143,26 +155,34 @@ struct Backward {
     };
     walk.each<kDepthFor<A, F>>(fetch, [&](int64_t row, const Inputs& in) {
       auto gradient = dropout_factors<kWidth>(problem.dropout, walk.at(row));
-      const auto x = in.x.widen(), first = in.first.widen(), second = in.second.widen();
-      const auto slopes = at_z(activation, norm, x, in.residual.widen(), [](auto f, float z) { return f.slope(z); });
+      const auto x = in.x.widen(), residual = in.residual.widen(), first = in.first.widen(), second = in.second.widen();
+      const auto slopes = at_z(activation, norm, x, residual, [](auto f, float z) { return f.slope(z); });
       LOCKSTEP_LANES
       for (int lane = 0; lane < kWidth; ++lane) {
         const bool is_positive = (in.signs >> (kWidth == 1 ? walk.at(row) & 7 : lane) & 1) != 0;
         gradient[lane] *= (first[lane] + second[lane]) * (!has_signs ? slopes[lane] : is_positive ? 1.F : 0.F);
-        sums[lane] = Merger::merge(sums[lane], {gradient[lane], gradient[lane] * (x[lane] - norm.mean[lane])});
+        sums[lane].sum += gradient[lane];
+        sums[lane].moments[0] += gradient[lane] * (x[lane] - norm.mean[lane]);
+        if constexpr (Norms == 2) sums[lane].moments[1] += gradient[lane] * (residual[lane] - other.mean[lane]);
       }
       if (dz) A::store(dz.data, walk.at(row), gradient);
     });
   }
 };
 
+template <int Norms>
 struct WriteSums {
+  Fused problem;
   NormSums sums;
-  const float* inverse_std;
 
-  __device__ void operator()(int64_t channel, SumsMerger::State total) const {
+  __device__ void operator()(int64_t channel, typename SumsMerger<Norms>::State total) const {
+    const int64_t inverse_std = kInverseStd * problem.channels + channel;
     sums.bias[channel] = total.sum;
-    sums.weight[channel] = total.moment * inverse_std[channel];
+    sums.weight[channel] = total.moments[0] * problem.norm[inverse_std];
+    if constexpr (Norms == 2) {
+      sums.residual_bias[channel] = total.sum;
+      sums.residual_weight[channel] = total.moments[1] * problem.residual_norm[inverse_std];
+    }
   }
 };
 
@@ -179,38 +199,58 @@ struct NormBackward {
   };
 
   __device__ void operator()(const Walk& walk) const {
-    const Norm<kWidth> norm(problem, walk);
-    const auto inverse_std = norm.row(problem, walk, kInverseStd), share = norm.row(problem, walk, kInverseCount);
-    const auto sum = Access<float, kWidth>::load(sums.bias, walk.column);
-    const auto moment = Access<float, kWidth>::load(sums.weight, walk.column);
-    NormGradient back[kWidth];
-    LOCKSTEP_LANES
-    for (int i = 0; i < kWidth; ++i) {
-      back[i] = NormGradient::of(norm.mean[i], inverse_std[i], norm.scale[i], share[i], sum[i], moment[i]);
-    }
-
+    const Norm<kWidth> norm(problem.norm, problem.channels, walk);
+    const NormGradients<kWidth> back(problem.norm, problem.channels, walk.column, sums.bias, sums.weight);
     const auto fetch = [&](int64_t row) {
       return Inputs{A::fetch(problem.x, walk.at(row)), A::fetch(dy, walk.at(row))};
     };
-    walk.each<A::kDepth>(fetch, [&](int64_t row, const Inputs& inputs) {
-      const auto x = inputs.x.widen();
-      auto gradient = inputs.dy.widen();
+    walk.each<A::kDepth>(fetch, [&](int64_t row, const Inputs& in) {
+      const auto x = in.x.widen();
+      auto dz = in.dy.widen();
       LOCKSTEP_LANES
-      for (int i = 0; i < kWidth; ++i) gradient[i] = back[i](gradient[i] * activation.slope(norm(i, x[i])), x[i]);
-      A::store(dx.data, walk.at(row), gradient);
+      for (int lane = 0; lane < kWidth; ++lane) dz[lane] *= activation.slope(norm(lane, x[lane]));
+      A::store(dx.data, walk.at(row), back(dz, x));
     });
   }
 };
 
-/// Calls `body(access, activation)` with both as types. A wide pack must not straddle two rows of a norm, nor two
-/// samples of a mask.
+template <class A>
+struct PairBackward {
+  static constexpr int kWidth = A::kWidth;
+  Fused problem;
+  NormSums sums;
+  Elements dz, dx;
+
+  struct Inputs {
+    typename A::Raw x, residual, dz;
+  };
+
+  __device__ void operator()(const Walk& walk) const {
+    const NormGradients<kWidth> first(problem.norm, problem.channels, walk.column, sums.bias, sums.weight);
+    const NormGradients<kWidth> second(problem.residual_norm, problem.channels, walk.column, sums.bias,
+                                       sums.residual_weight);
+    const auto fetch = [&](int64_t row) {
+      const int64_t at = walk.at(row);
+      return Inputs{A::fetch(problem.x, at), A::fetch(problem.residual, at), A::fetch(dz, at)};
+    };
+    walk.each<A::kDepth>(fetch, [&](int64_t row, const Inputs& in) {
+      A::store(dx.data, walk.at(row), first(in.dz.widen(), in.x.widen()));
+      A::store(dz.data, walk.at(row), second(in.dz.widen(), in.residual.widen()));
+    });
+  }
+};
+
+/// Calls `body(access, activation, norms)` with each as a type. A wide pack must not straddle two rows of a norm, nor
+/// two samples of a mask.
 template <class Body>
 void specialise(const Fused& problem, std::initializer_list<Elements> others, const Body& body) {
   const int64_t length = problem.norm != nullptr ? problem.channels : problem.rows * problem.channels;
   const bool wide = fits_wide(length, {problem.x, problem.residual}) && fits_wide(0, others) &&
                     (!problem.dropout || problem.dropout.sample_size % kWide == 0);
   with_access(problem.x.dtype, wide, [&](auto access) {
-    std::visit([&](auto activation) { body(access, activation); }, simplified(problem.activation));
+    if (problem.residual_norm != nullptr) return body(access, fn::LeakyRelu{0}, std::integral_constant<int, 2>{});
+    std::visit([&](auto activation) { body(access, activation, std::integral_constant<int, 1>{}); },
+               simplified(problem.activation));
   });
 }
 
@@ -224,8 +264,9 @@ void walk_over(CudaBackend& backend, const Fused& problem, const Body& body) {
 }  // namespace
 
 void CudaBackend::fused_forward(const Fused& problem, Elements y) {
-  specialise(problem, {y}, [&](auto access, auto activation) {
-    walk_over(*this, problem, Forward<decltype(access), decltype(activation)>{problem, activation, y});
+  specialise(problem, {y}, [&](auto access, auto activation, auto norms) {
+    walk_over(*this, problem,
+              Forward<decltype(access), decltype(activation), decltype(norms)::value>{problem, activation, y});
     if (problem.signs == nullptr || access.kWidth == kWide) return;
     const int64_t count = problem.rows * problem.channels;
     for_each(*this, ceil_div(count, kWide), CollectSigns{count, y, problem.signs});
@@ -233,18 +274,22 @@ void CudaBackend::fused_forward(const Fused& problem, Elements y) {
 }
 
 void CudaBackend::fused_backward(const Fused& problem, Terms dy, Elements dz, NormSums sums) {
-  specialise(problem, {dy.first, dy.second, dz}, [&](auto access, auto activation) {
-    const Backward<decltype(access), decltype(activation)> body{problem, activation, dy, dz};
-    if (problem.norm == nullptr) return walk_over(*this, problem, body);
-    reduce_columns(*this, {1, problem.rows, problem.channels}, body,
-                   WriteSums{sums, problem.norm + kInverseStd * problem.channels});
+  specialise(problem, {dy.first, dy.second, dz}, [&](auto access, auto activation, auto norms) {
+    constexpr int kNorms = decltype(norms)::value;
+    const Backward<decltype(access), decltype(activation), kNorms> body{problem, activation, dy, dz};
+    if constexpr (kNorms == 1) {
+      if (problem.norm == nullptr) return walk_over(*this, problem, body);
+    }
+    reduce_columns(*this, {1, problem.rows, problem.channels}, body, WriteSums<kNorms>{problem, sums});
   });
 }
 
 void CudaBackend::norm_backward(const Fused& problem, Elements dy, NormSums sums, Elements dx) {
   const auto activation = std::get<fn::LeakyRelu>(simplified(problem.activation));
-  const bool wide = fits_wide(problem.channels, {problem.x, dy, dx, {sums.bias}, {sums.weight}});
+  const bool wide = fits_wide(
+      problem.channels, {problem.x, problem.residual, dy, dx, {sums.bias}, {sums.weight}, {sums.residual_weight}});
   with_access(problem.x.dtype, wide, [&](auto access) {
+    if (problem.residual) return walk_over(*this, problem, PairBackward<decltype(access)>{problem, sums, dy, dx});
     walk_over(*this, problem, NormBackward<decltype(access)>{problem, activation, sums, dy, dx});
   });
 }

@@ -7,12 +7,14 @@ namespace lockstep::kernels::cuda {
 namespace {
 
 /// Fills a wide pack with runs of `Run` channels, each from one tap. T is only moved, so any type of its size will do.
+/// A thread walks through the samples, so it works out just once where its runs lie.
 template <class T, int Run>
 struct Unfold {
   static constexpr int kWidth = kWide, kRuns = kWide / Run;
   using Piece = typename Access<T, Run>::Raw;
   Sliding window;
   Divisor channels;
+  int64_t columns;
   const void* x;
   void* out;
 
@@ -20,42 +22,32 @@ struct Unfold {
     Piece each[kRuns];
   };
 
+  /// Within a sample, or negative if it is in the padding of the input or of the row.
+  __device__ int64_t offset_of(const Point& output, int column) const {
+    const int channel = channels.split(column);
+    const int position = window.source(output, column);
+    return column < window.kernel.volume && position >= 0 ? int64_t{position} * channels.value + channel : -1;
+  }
+
   __device__ void operator()(const Walk& walk) const {
-    // Where each run lies from the window's corner. One in the padding of the row is given a depth that nothing has.
-    Point taps[kRuns];
+    const Division place = divide(walk.column, columns);
+    const Point output = window.output.point(static_cast<int>(place.quotient));
     int64_t offsets[kRuns];
     LOCKSTEP_LANES
-    for (int run = 0; run < kRuns; ++run) {
-      int tap = static_cast<int>(walk.column) + run * Run;
-      const int channel = channels.split(tap);
-      taps[run] = window.kernel.point(tap);
-      LOCKSTEP_LANES
-      for (int axis = 0; axis < 3; ++axis) taps[run].along[axis] *= window.dilation[axis];
-      offsets[run] = int64_t{window.input.index(taps[run])} * channels.value + channel;
-      if (taps[run].sample > 0) taps[run].along[0] = window.input[0] + window.padding[0];
-    }
+    for (int run = 0; run < kRuns; ++run)
+      offsets[run] = offset_of(output, static_cast<int>(place.remainder) + run * Run);
 
-    const auto fetch = [&](int64_t row) {
-      Point corner = window.output.point(static_cast<int>(row));
-      LOCKSTEP_LANES
-      for (int axis = 0; axis < 3; ++axis)
-        corner.along[axis] = corner.along[axis] * window.stride[axis] - window.padding[axis];
-      const int64_t start = int64_t{window.input.index(corner)} * channels.value;
+    const auto fetch = [&](int64_t sample) {
+      const int64_t start = sample * window.input.volume * channels.value;
       Pieces pieces = {};
       LOCKSTEP_LANES
       for (int run = 0; run < kRuns; ++run) {
-        bool inside = true;
-        LOCKSTEP_LANES
-        for (int axis = 0; axis < 3; ++axis) {
-          inside &= static_cast<unsigned>(corner.along[axis] + taps[run].along[axis]) <
-                    static_cast<unsigned>(window.input[axis]);
-        }
-        if (inside) pieces.each[run] = Access<T, Run>::at(x, start + offsets[run]);
+        if (offsets[run] >= 0) pieces.each[run] = Access<T, Run>::at(x, start + offsets[run]);
       }
       return pieces;
     };
-    walk.each<2>(fetch, [&](int64_t row, const Pieces& pieces) {
-      store_whole(*reinterpret_cast<Pieces*>(static_cast<T*>(out) + walk.at(row)), pieces);
+    walk.each<4>(fetch, [&](int64_t sample, const Pieces& pieces) {
+      store_whole(*reinterpret_cast<Pieces*>(static_cast<T*>(out) + walk.at(sample)), pieces);
     });
   }
 };
@@ -64,10 +56,12 @@ template <class T>
 void unfold(CudaBackend& backend, const Convolution& problem, Elements x, const PaddedMatrix& out) {
   const Sliding window(problem.window);
   const Divisor channels(problem.in_channels);
+  const int64_t each = window.output.volume * out.columns;
   if (fits_wide(problem.in_channels, {x})) {
-    for_each_walk(backend, out.rows, out.columns, Unfold<T, kWide>{window, channels, x.data, out.elements.data});
+    for_each_walk(backend, problem.batch, each,
+                  Unfold<T, kWide>{window, channels, out.columns, x.data, out.elements.data});
   } else {
-    for_each_walk(backend, out.rows, out.columns, Unfold<T, 1>{window, channels, x.data, out.elements.data});
+    for_each_walk(backend, problem.batch, each, Unfold<T, 1>{window, channels, out.columns, x.data, out.elements.data});
   }
 }
 

@@ -1,138 +1,223 @@
-#include "lockstep/kernels/cuda/memory.cuh"
+#include "lockstep/kernels/cuda/batch_norm.cuh"
 #include "lockstep/kernels/cuda/sliding.cuh"
 #include "lockstep/kernels/cuda/walk.cuh"
 
-// The loops over a window have no branches, so that their loads go out together: a tap that falls outside the array
-// reads the nearest one inside.
+// Each result gathers what it is made of, so that nothing is written twice and the order of sums is fixed. A thread
+// stays at one place of the result and walks through the samples, which spares it most of the work on indices.
 namespace lockstep::kernels::cuda {
 namespace {
 
-__device__ int nearest_inside(int coordinate, int size) { return std::min(std::max(coordinate, 0), size - 1); }
+/// A position within a sample of the source, and the number of the tap that joins it to a result.
+struct Link {
+  int position = -1;  ///< Negative if there is no such source.
+  float tap = 0;
+};
 
-template <class A>
-struct Pool {
-  static constexpr int kWidth = A::kWidth;
-  Pooling problem;
+/// From an output to the inputs in its window.
+struct Taps {
+  static constexpr int kAtOnce = 9;
   Sliding window;
 
-  __device__ void operator()(const Walk& walk) const {
-    for (int64_t row = walk.first_row; row < walk.rows; row += walk.step) {
-      const Point at = window.output.point(static_cast<int>(row));
-      if (problem.kind == Pooling::Kind::kMax) {
-        take_greatest(walk, row, at);
-      } else {
-        take_average(walk, row, at);
-      }
-    }
+  __device__ const Box& results() const { return window.output; }
+  __device__ const Box& sources() const { return window.input; }
+  __device__ int count() const { return window.kernel.volume; }
+  __device__ Link link(const Point& at, int tap) const { return {window.source(at, tap), static_cast<float>(tap)}; }
+};
+
+/// From an input to the windows over it.
+struct Covers {
+  static constexpr int kAtOnce = 4;
+  Sliding window;
+  Box overlap;  ///< The most windows that lie over one input.
+
+  static Covers of(const Window& window) {
+    Dims overlap;
+    for (const WindowAxis& axis : window.axes) overlap.push_back((axis.kernel - 1) * axis.dilation / axis.stride + 1);
+    return {Sliding(window), Box(overlap)};
   }
 
-  /// Calls `use(values, tap, inside)` for each tap, numbered as the one that was read.
-  template <class Use>
-  __device__ void each_tap(const Walk& walk, const Point& at, const Use& use) const {
-    int start[3], first[3], last[3];
+  __device__ const Box& results() const { return window.input; }
+  __device__ const Box& sources() const { return window.output; }
+  __device__ int count() const { return overlap.volume; }
+  __device__ Link link(Point at, int number) const {
+    Point tap = overlap.point(number);
+    bool inside = true;
     LOCKSTEP_LANES
     for (int axis = 0; axis < 3; ++axis) {
-      const Divisor& dilation = window.dilation.sizes[axis];
-      start[axis] = at.along[axis] * window.stride[axis] - window.padding[axis];
-      first[axis] = dilation.quotient(std::max(dilation.value - 1 - start[axis], 0));
-      last[axis] = dilation.quotient(window.input[axis] - 1 - start[axis]);
+      const int padded = at.along[axis] + window.padding[axis];
+      const int output = at.along[axis] = window.stride.sizes[axis].quotient(padded) - tap.along[axis];
+      tap.along[axis] = padded - output * window.stride[axis];
+      if (window.dilation.volume > 1) inside &= window.dilation.sizes[axis].split(tap.along[axis]) == 0;
+      inside &= (static_cast<unsigned>(output) < static_cast<unsigned>(window.output[axis])) &
+                (tap.along[axis] < window.kernel[axis]);
     }
-    LOCKSTEP_UNROLL_4
-    for (int number = 0; number < window.kernel.volume; ++number) {
-      Point tap = window.kernel.point(number), source = at;
-      bool inside = true;
-      LOCKSTEP_LANES
-      for (int axis = 0; axis < 3; ++axis) {
-        const int nearest = std::min(std::max(tap.along[axis], first[axis]), last[axis]);
-        inside &= nearest == tap.along[axis];
-        tap.along[axis] = nearest;
-        source.along[axis] = start[axis] + nearest * window.dilation[axis];
-      }
-      use(A::load(problem.x.data, walk.at(window.input.index(source))), window.kernel.index(tap), inside);
-    }
-  }
-
-  __device__ void take_greatest(const Walk& walk, int64_t row, const Point& at) const {
-    auto best = Pack<kWidth>::filled(-kInfinity), winner = Pack<kWidth>::filled(-1);
-    each_tap(walk, at, [&](const Pack<kWidth>& value, int tap, bool /*inside*/) {
-      LOCKSTEP_LANES
-      for (int lane = 0; lane < kWidth; ++lane) {
-        winner[lane] = (value[lane] > best[lane]) | (winner[lane] < 0) ? static_cast<float>(tap) : winner[lane];
-        best[lane] = math::max(value[lane], best[lane]);
-      }
-    });
-    A::store(problem.y.data, walk.at(row), best);
-    if (problem.winners) A::store(problem.winners.data, walk.at(row), winner);
-  }
-
-  __device__ void take_average(const Walk& walk, int64_t row, const Point& at) const {
-    const float share = 1 / static_cast<float>(window.kernel.volume);
-    Pack<kWidth> mean = {};
-    each_tap(walk, at, [&](const Pack<kWidth>& value, int /*tap*/, bool inside) {
-      LOCKSTEP_LANES
-      for (int lane = 0; lane < kWidth; ++lane) mean[lane] += inside ? value[lane] * share : 0.F;
-    });
-    A::store(problem.y.data, walk.at(row), mean);
+    return inside ? Link{window.output.index(at), static_cast<float>(window.kernel.index(tap))} : Link{};
   }
 };
 
-/// Each input gathers from the windows over it, so that nothing is written twice and the order of sums is fixed.
+/// The sources of a walk's place. Their links stay in registers, if there are few enough.
+template <class Reach>
+class Sources {
+ public:
+  __device__ Sources(const Reach& reach, int64_t channels, const Walk& walk) : reach_(reach), channels_(channels) {
+    const Division place = divide(walk.column, channels);
+    at_ = reach.results().point(static_cast<int>(place.quotient));
+    channel = place.remainder;
+  }
+
+  /// Calls `use(fetch(index), tap)` for each of them in a sample, in order, with their loads in flight together.
+  template <class Fetch, class Use>
+  __device__ void each(int64_t sample, const Fetch& fetch, const Use& use) {
+    const int64_t origin = sample * reach_.sources().volume * channels_ + channel;
+    for (int first = 0; first < reach_.count(); first += kAtOnce) {
+      if (first != first_linked_) link_from(first);
+      decltype(fetch(origin)) fetched[kAtOnce] = {};
+      LOCKSTEP_LANES
+      for (int i = 0; i < kAtOnce; ++i) {
+        if (links_[i].position >= 0) fetched[i] = fetch(origin + links_[i].position * channels_);
+      }
+      LOCKSTEP_LANES
+      for (int i = 0; i < kAtOnce; ++i) {
+        if (links_[i].position >= 0) use(fetched[i], links_[i].tap);
+      }
+    }
+  }
+
+  int64_t channel;
+
+ private:
+  static constexpr int kAtOnce = Reach::kAtOnce;
+
+  __device__ void link_from(int first) {
+    first_linked_ = first;
+    LOCKSTEP_LANES
+    for (int i = 0; i < kAtOnce; ++i) links_[i] = first + i < reach_.count() ? reach_.link(at_, first + i) : Link{};
+  }
+
+  const Reach& reach_;
+  int64_t channels_;
+  Point at_;
+  int first_linked_ = -1;
+  Link links_[kAtOnce];
+};
+
+template <class A, Pooling::Kind Kind>
+struct Pool {
+  static constexpr int kWidth = A::kWidth;
+  Pooling problem;
+  Taps reach;
+
+  __device__ void operator()(const Walk& walk) const {
+    Sources sources(reach, problem.channels, walk);
+    const auto fetch = [&](int64_t index) { return A::fetch(problem.x, index); };
+    const float share = 1 / static_cast<float>(reach.count());
+    const auto scales = problem.scales != nullptr ? Access<float, kWidth>::load(problem.scales, sources.channel)
+                                                  : Pack<kWidth>::filled(1);
+    for (int64_t sample = walk.first_row; sample < walk.rows; sample += walk.step) {
+      Pack<kWidth> y = {}, winner = {};
+      bool is_first = true;
+      sources.each(sample, fetch, [&](const typename A::Raw& raw, float tap) {
+        const auto x = raw.widen();
+        LOCKSTEP_LANES
+        for (int lane = 0; lane < kWidth; ++lane) {
+          const bool wins = is_first | Pooling::beats(x[lane], y[lane], scales[lane]);
+          winner[lane] = wins ? tap : winner[lane];
+          y[lane] = Kind == Pooling::Kind::kAverage ? y[lane] + x[lane] * share : wins ? x[lane] : y[lane];
+        }
+        is_first = false;
+      });
+      A::store(problem.y.data, walk.at(sample), y);
+      if (Kind == Pooling::Kind::kMax && problem.winners) A::store(problem.winners.data, walk.at(sample), winner);
+    }
+  }
+};
+
 template <class A>
 struct Unpool {
   static constexpr int kWidth = A::kWidth;
   Pooling problem;
-  Sliding window;
-  Box overlap;  ///< The most windows that lie over one input.
+  Covers reach;
+
+  struct Inputs {
+    typename A::Raw dy, winner;
+  };
 
   __device__ void operator()(const Walk& walk) const {
-    for (int64_t row = walk.first_row; row < walk.rows; row += walk.step) {
-      A::store(problem.x.data, walk.at(row), gather(walk, window.input.point(static_cast<int>(row))));
+    Sources sources(reach, problem.channels, walk);
+    for (int64_t sample = walk.first_row; sample < walk.rows; sample += walk.step) {
+      A::store(problem.x.data, walk.at(sample), gather(sources, sample));
     }
   }
 
-  __device__ Pack<kWidth> gather(const Walk& walk, const Point& at) const {
-    const float share = problem.winners ? 1.F : 1 / static_cast<float>(window.kernel.volume);
+  __device__ Pack<kWidth> gather(Sources<Covers>& sources, int64_t sample) const {
+    const float share = problem.winners ? 1.F : 1 / static_cast<float>(reach.window.kernel.volume);
+    const auto fetch = [&](int64_t at) {
+      return Inputs{A::fetch(problem.y, at), A::fetch_optional(problem.winners, at)};
+    };
     Pack<kWidth> sum = {};
-    LOCKSTEP_UNROLL_4
-    for (int number = 0; number < overlap.volume; ++number) {
-      Point tap = overlap.point(number), source = at;
-      bool inside = true;
+    sources.each(sample, fetch, [&](const Inputs& in, float tap) {
+      const auto dy = in.dy.widen(), winner = in.winner.widen();
+      const float own = problem.winners ? tap : 0.F;  // An average has no winners, which reads as zeros.
       LOCKSTEP_LANES
-      for (int axis = 0; axis < 3; ++axis) {
-        const int padded = at.along[axis] + window.padding[axis];
-        const int output = window.stride.sizes[axis].quotient(padded) - tap.along[axis];
-        source.along[axis] = nearest_inside(output, window.output[axis]);
-        tap.along[axis] = padded - output * window.stride[axis];
-        if (window.dilation.volume > 1) inside &= window.dilation.sizes[axis].split(tap.along[axis]) == 0;
-        inside &= (source.along[axis] == output) & (tap.along[axis] < window.kernel[axis]);
+      for (int lane = 0; lane < kWidth; ++lane) {
+        if (winner[lane] == own) sum[lane] += dy[lane] * share;
       }
-      const int64_t index = walk.at(window.output.index(source));
-      const auto dy = A::fetch(problem.y, index).widen(), winner = A::fetch_optional(problem.winners, index).widen();
-      // An average has no winners, which reads as zeros.
-      const float own = !inside ? -1.F : problem.winners ? static_cast<float>(window.kernel.index(tap)) : 0.F;
-      LOCKSTEP_LANES
-      for (int lane = 0; lane < kWidth; ++lane) sum[lane] += winner[lane] == own ? dy[lane] * share : 0.F;
-    }
+    });
     return sum;
   }
 };
 
+template <class A>
+struct UnpoolNorm {
+  static constexpr int kWidth = A::kWidth;
+  Unpool<A> unpool;
+  Fused problem;
+  NormSums sums;
+
+  __device__ void operator()(const Walk& walk) const {
+    Sources sources(unpool.reach, problem.channels, walk);
+    const NormGradients<kWidth> back(problem.norm, problem.channels, sources.channel, sums.bias, sums.weight);
+    auto next = A::fetch(problem.x, walk.at(walk.first_row));
+    for (int64_t sample = walk.first_row; sample < walk.rows; sample += walk.step) {
+      const auto x = next;
+      if (sample + walk.step < walk.rows) next = A::fetch(problem.x, walk.at(sample + walk.step));
+      A::store(unpool.problem.x.data, walk.at(sample), back(unpool.gather(sources, sample), x.widen()));
+    }
+  }
+};
+
+/// Calls `make(access)` for the body that walks through the samples.
+template <class Make>
+void walk_samples(CudaBackend& backend, const Pooling& problem, std::initializer_list<Elements> others,
+                  const Make& make) {
+  const int64_t positions = problem.window.volume(problem.backward ? &WindowAxis::input : &WindowAxis::output);
+  const bool wide = fits_wide(problem.channels, {problem.x, problem.y, problem.winners}) && fits_wide(0, others);
+  with_access(problem.x.dtype, wide, [&]<class A>(A) {
+    // So many packs are in flight that the registers hold only 16 bytes of each.
+    using Fitting = std::conditional_t<(sizeof(typename A::Raw) > 16), Access<float, 4>, A>;
+    for_each_walk(backend, problem.batch, positions * problem.channels, make(Fitting{}));
+  });
+}
+
 }  // namespace
 
 void CudaBackend::pool(const Pooling& problem) {
-  const Sliding window(problem.window);
-  Dims overlap;
-  for (const WindowAxis& axis : problem.window.axes) {
-    overlap.push_back((axis.kernel - 1) * axis.dilation / axis.stride + 1);
+  using enum Pooling::Kind;
+  const Taps taps{Sliding(problem.window)};
+  if (problem.backward) {
+    walk_samples(*this, problem, {}, [&]<class A>(A) { return Unpool<A>{problem, Covers::of(problem.window)}; });
+  } else if (problem.kind == kAverage) {
+    walk_samples(*this, problem, {}, [&]<class A>(A) { return Pool<A, kAverage>{problem, taps}; });
+  } else {
+    walk_samples(*this, problem, {{const_cast<float*>(problem.scales)}}, [&]<class A>(A) {
+      return Pool<A, kMax>{problem, taps};
+    });
   }
-  with_access(problem.x.dtype, fits_wide(problem.channels, {problem.x, problem.y, problem.winners}), [&](auto access) {
-    using A = decltype(access);
-    if (problem.backward) {
-      for_each_walk(*this, problem.batch * window.input.volume, problem.channels,
-                    Unpool<A>{problem, window, Box(overlap)});
-    } else {
-      for_each_walk(*this, problem.batch * window.output.volume, problem.channels, Pool<A>{problem, window});
-    }
+}
+
+void CudaBackend::unpool_norm(const Pooling& pooling, const Fused& problem, NormSums sums) {
+  walk_samples(*this, pooling, {problem.x, {sums.bias}, {sums.weight}}, [&]<class A>(A) {
+    return UnpoolNorm<A>{{pooling, Covers::of(pooling.window)}, problem, sums};
   });
 }
 

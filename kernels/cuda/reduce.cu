@@ -1,5 +1,5 @@
+#include "lockstep/kernels/cuda/batch_norm.cuh"
 #include "lockstep/kernels/cuda/columns.cuh"
-#include "lockstep/kernels/cuda/memory.cuh"
 
 namespace lockstep::kernels::cuda {
 namespace {
@@ -33,13 +33,7 @@ struct WriteScaled {
   __device__ void operator()(int64_t index, float total) const { output[index] = total * scale; }
 };
 
-struct MomentsMerger {
-  using State = Moments;
-  static __device__ Moments identity() { return {}; }
-  static __device__ Moments merge(Moments a, Moments b) { return Moments::merge(a, b); }
-};
-
-/// A thread sums its values' distances from its first one, which lies near enough to their mean that little cancels.
+/// A thread's first value is its pivot.
 template <class A>
 struct ReadMoments {
   using Merger = MomentsMerger;
@@ -47,27 +41,13 @@ struct ReadMoments {
   Elements input;
 
   __device__ void accumulate(Moments (&moments)[kWidth], const Walk& walk) const {
-    Pack<kWidth> first = {}, sum = {}, squares = {};
-    float count = 0;
+    Spread<kWidth> spread;
     const auto use = [&](int64_t row, typename A::Raw raw) {
-      const auto x = raw.widen();
-      if (row == walk.first_row) first = x;
-      ++count;
-      LOCKSTEP_LANES
-      for (int lane = 0; lane < kWidth; ++lane) {
-        const float distance = x[lane] - first[lane];
-        sum[lane] += distance;
-        squares[lane] += distance * distance;
-      }
+      if (row == walk.first_row) spread.pivot = raw.widen();
+      spread.add(raw.widen());
     };
     walk.each<2 * A::kDepth>([&](int64_t row) { return A::fetch(input, walk.at(row)); }, use);
-
-    const float share = 1 / fmaxf(count, 1);
-    LOCKSTEP_LANES
-    for (int lane = 0; lane < kWidth; ++lane) {
-      const float offset = sum[lane] * share;
-      moments[lane] = {count, first[lane] + offset, math::max(squares[lane] - sum[lane] * offset, 0)};
-    }
+    spread.write(moments);
   }
 };
 

@@ -70,6 +70,19 @@ struct Sliding {
     for (int axis = 0; axis < 3; ++axis) padding[axis] = static_cast<int>(window.axes[axis].padding);
   }
 
+  /// The position of the input that a tap of an output reads, or -1 if that is padding.
+  __device__ int source(Point at, int tap_number) const {
+    const Point tap = kernel.point(tap_number);
+    bool inside = true;
+    LOCKSTEP_LANES
+    for (int axis = 0; axis < 3; ++axis) {
+      int& along = at.along[axis];
+      along = along * stride[axis] - padding[axis] + tap.along[axis] * dilation[axis];
+      inside &= static_cast<unsigned>(along) < static_cast<unsigned>(input[axis]);
+    }
+    return inside ? input.index(at) : -1;
+  }
+
   Box input, output, kernel, stride, dilation;
   int padding[3];
 };

@@ -32,20 +32,26 @@ class Block : public nn::Module {
       add_layer(width, width, 3, 1);
     }
     if (stride == 1 && inputs == outputs()) return;
-    shortcut_ =
-        &add("downsample", nn::Sequential{make_convolution(inputs, outputs(), 1, stride), nn::BatchNorm2d(outputs())});
+    const auto convolution = std::make_shared<nn::Conv2d>(make_convolution(inputs, outputs(), 1, stride));
+    const auto norm = std::make_shared<nn::BatchNorm2d>(outputs());
+    add("downsample", nn::Sequential{convolution, norm});
+    shortcut_ = {convolution.get(), norm.get()};
   }
 
   int64_t outputs() const { return layers_.back().convolution->weight().size(0); }
 
   Tensor forward(const Tensor& x) override {
     Tensor y = x;
-    for (const Layer& layer : layers_) {
-      y = (*layer.convolution)(y);
-      const Tensor residual = &layer != &layers_.back() ? Tensor() : shortcut_ != nullptr ? (*shortcut_)(x) : x;
-      y = layer.norm->fuse(y, {.residual = residual, .activation = kRelu});
+    for (const Layer& layer : std::span(layers_).first(layers_.size() - 1)) {
+      y = layer.norm->fuse((*layer.convolution)(y), {.activation = kRelu});
     }
-    return y;
+    y = (*layers_.back().convolution)(y);
+    FusedOptions options{.residual = x, .activation = kRelu};
+    if (shortcut_) {
+      options.residual = (*shortcut_->convolution)(x);
+      options.residual_norm = shortcut_->norm->normalization();
+    }
+    return layers_.back().norm->fuse(y, options);
   }
 
  private:
@@ -61,7 +67,7 @@ class Block : public nn::Module {
   }
 
   std::vector<Layer> layers_;
-  nn::Sequential* shortcut_ = nullptr;
+  std::optional<Layer> shortcut_;
 };
 
 }  // namespace
@@ -93,8 +99,8 @@ ResNet::ResNet(const Plan& plan, int64_t classes, int64_t channels)
 }
 
 Tensor ResNet::forward(const Tensor& x) {
-  Tensor y = stem_norm_.fuse(stem_(x), {.activation = kRelu});
-  if (pools_stem_) y = max_pool(y, 3, {.stride = 2, .padding = 1});
+  const FusedOptions stem{.norm = stem_norm_.normalization(), .activation = kRelu};
+  Tensor y = pools_stem_ ? fused_max_pool(stem_(x), stem, 3, {.stride = 2, .padding = 1}) : fused(stem_(x), stem);
   for (nn::Sequential* stage : stages_) y = (*stage)(y);
   return (*head_)(mean(y, {2, 3}));
 }

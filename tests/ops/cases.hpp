@@ -19,6 +19,15 @@ struct Input {
   bool is_parameter = false;
 };
 
+inline Input parameter(const Shape& shape, double low = -1, double high = 1) {
+  return {.shape = shape, .low = low, .high = high, .is_parameter = true};
+}
+
+/// It has no gradient, and stays float32.
+inline Input buffer(const Shape& shape, double low, double high) {
+  return {.shape = shape, .low = low, .high = high, .role = Input::Role::kConstant, .is_parameter = true};
+}
+
 using Tensors = std::vector<Tensor>;
 using Arrays = std::vector<reference::Array>;
 
@@ -35,6 +44,7 @@ struct OpCase {
 const std::vector<OpCase>& op_cases();
 
 void add_function_cases(std::vector<OpCase>& table);
+void add_fused_cases(std::vector<OpCase>& table);
 void add_general_cases(std::vector<OpCase>& table);
 void add_layer_cases(std::vector<OpCase>& table);
 void add_loss_cases(std::vector<OpCase>& table);

@@ -19,6 +19,7 @@ const std::vector<OpCase>& op_cases() {
     add_function_cases(cases);
     add_general_cases(cases);
     add_layer_cases(cases);
+    add_fused_cases(cases);
     add_loss_cases(cases);
     add_pattern_cases(cases);
     add_point_cases(cases);

@@ -14,8 +14,6 @@ using Table = std::vector<OpCase>;
 
 constexpr float kInfinity = kernels::kInfinity;
 
-Input parameter(const Shape& shape) { return {.shape = shape, .is_parameter = true}; }
-
 Array standardised(const Array& x, const Dims& axes, bool centres = true) {
   const Array centred = centres ? ref::map(x, ref::reduce(x, axes, true, ref::average), std::minus()) : x;
   const Array variance = ref::reduce(ref::map(centred, centred, std::multiplies()), axes, true, ref::average);

@@ -17,7 +17,6 @@ using ref::Index;
 using ref::Real;
 using Table = std::vector<OpCase>;
 
-Input parameter(const Shape& shape) { return {.shape = shape, .low = -1, .high = 1, .is_parameter = true}; }
 Dims spatial(const Dims& dims) { return dims.slice(2, dims.size()); }
 int64_t along(const PerAxis& values, int axis) { return values.values[values.values.size() > 1 ? axis : 0]; }
 

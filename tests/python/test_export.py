@@ -61,6 +61,24 @@ def test_one_sample_is_enough_and_nothing_of_the_users_changes():
     assert torch.equal(torch.get_rng_state(), generator)
 
 
+def test_norms_that_other_ops_take_over_keep_their_own_tensors():
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.leading, self.first = nn.BatchNorm1d(3), nn.Linear(3, 36)
+            self.stem, self.main, self.shortcut, self.shared = (nn.BatchNorm1d(4) for _ in range(4))
+            for norm in (self.leading, self.stem, self.main, self.shortcut, self.shared):
+                for tensor in (norm.weight, norm.bias, norm.running_mean):
+                    nn.init.normal_(tensor)
+
+        def forward(self, x):
+            x = functional.max_pool1d(self.stem(self.first(self.leading(x)).view(-1, 4, 9)).relu(), 3, 2, 1)
+            x = self.shared((self.main(x.sin()) + self.shortcut(x)).relu())
+            return functional.max_pool1d(x, 5) + x
+
+    export(Net())
+
+
 def test_dropout_of_every_kind_raises_no_alarm():
     class Noisy(nn.Module):
         def __init__(self):
