@@ -1,5 +1,6 @@
 #include "lockstep/engine/autocast.hpp"
 
+#include <functional>
 #include <utility>
 
 #include "lockstep/engine/compute.hpp"
@@ -12,11 +13,38 @@ thread_local const Autocast* current = nullptr;
 
 }  // namespace
 
+/// The buffer lists the layers last first, so it is converted up to the end of the first weight that is asked for. That
+/// leaves out any layers before it that read their weights in float32.
+class Autocast::Weights {
+ public:
+  Weights(const Tensor& exact, DType dtype)
+      : exact_(exact), converted_(Tensor::empty(exact.shape(), exact.device(), dtype)) {}
+
+  /// Undefined if it is not one of them.
+  Tensor view_of(const Tensor& parameter) {
+    const float *first = exact_.data(), *own = parameter.data();
+    if (std::less<>()(own, first) || !std::less<>()(own, first + exact_.numel())) return {};
+    int64_t end = own - first + parameter.numel();
+    if (end > done_) {
+      constexpr int64_t kWorthLeaving = 1 << 20;
+      end = done_ == 0 && exact_.numel() - end > kWorthLeaving ? kernels::round_up(end, 64) : exact_.numel();
+      converted_.flat(done_, end - done_).copy_from(exact_.flat(done_, end - done_));
+      done_ = end;
+    }
+    return converted_.view(parameter.shape(), parameter.strides(), own - first);
+  }
+
+ private:
+  Tensor exact_, converted_;
+  int64_t done_ = 0;
+};
+
 Autocast::Autocast(Precision precision, const Tensor& weights, bool tf32_convolutions)
     : precision_(precision),
       tf32_convolutions_(tf32_convolutions),
-      weights_(weights),
-      converted_weights_(weights.defined() ? compute::in_layout(weights, {0}, storage_type(precision)) : weights),
+      weights_(weights.defined() && storage_type(precision) != DType::kFloat32
+                   ? std::make_shared<Weights>(weights, storage_type(precision))
+                   : nullptr),
       outer_(std::exchange(current, this)) {}
 
 Autocast::~Autocast() { current = outer_; }
@@ -35,11 +63,8 @@ Precision Autocast::of_convolutions_on(Device device) {
 
 Tensor Autocast::converted(const Tensor& parameter) {
   if (!parameter.defined()) return parameter;
-  if (current != nullptr && current->weights_.defined()) {
-    const float *first = current->weights_.data(), *own = parameter.data();
-    if (std::less_equal<>()(first, own) && std::less<>()(own, first + current->weights_.numel())) {
-      return current->converted_weights_.view(parameter.shape(), parameter.strides(), own - first);
-    }
+  if (current != nullptr && current->weights_) {
+    if (Tensor view = current->weights_->view_of(parameter); view.defined()) return view;
   }
   return compute::in_layout(parameter.detach(), parameter.order(), storage_type(on(parameter.device())));
 }
@@ -47,11 +72,10 @@ Tensor Autocast::converted(const Tensor& parameter) {
 Bookmark Autocast::bookmark() {
   const Autocast none(Precision::kFp32);
   const Autocast& now = none.outer_ != nullptr ? *none.outer_ : none;
-  return [precision = now.precision_, tf32 = now.tf32_convolutions_, weights = now.weights_,
-          converted = now.converted_weights_](const std::function<void()>& body) {
+  return [precision = now.precision_, tf32 = now.tf32_convolutions_,
+          weights = now.weights_](const std::function<void()>& body) {
     Autocast scope(precision, {}, tf32);
     scope.weights_ = weights;
-    scope.converted_weights_ = converted;
     body();
   };
 }

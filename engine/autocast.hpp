@@ -9,9 +9,9 @@ namespace lockstep {
 /// arguments as needed. Their gradients do the same later. Reductions and losses always give float32.
 class Autocast {
  public:
-  /// `weights`, if given, is a flat buffer of parameters that will not change meanwhile. It is converted in one piece,
-  /// which spares a kernel for each parameter. With `tf32_convolutions`, fp32 means what it does by default in PyTorch:
-  /// convolutions take tf32 on a device that has it.
+  /// `weights`, if given, is a flat buffer of parameters that will not change meanwhile. It is converted in a piece or
+  /// two, which spares a kernel for each parameter. With `tf32_convolutions`, fp32 means what it does by default in
+  /// PyTorch: convolutions take tf32 on a device that has it.
   explicit Autocast(Precision precision, const Tensor& weights = {}, bool tf32_convolutions = false);
   Autocast(const Autocast&) = delete;
   Autocast& operator=(const Autocast&) = delete;
@@ -26,9 +26,11 @@ class Autocast {
   static Bookmark bookmark();
 
  private:
+  class Weights;
+
   Precision precision_;
   bool tf32_convolutions_;
-  Tensor weights_, converted_weights_;
+  std::shared_ptr<Weights> weights_;
   const Autocast* outer_;
 };
 

@@ -30,13 +30,15 @@ struct Walk {
   }
 };
 
-/// The threads lie over the first `step` rows of the array, a pack each.
+/// The rows are cut into stretches, and the threads of each lie over its first `step` rows, a pack each. Blocks start
+/// in order, so the array is passed once, from its start, which a reduction before this has left in the cache.
 template <class Body>
 __global__ void __launch_bounds__(kBlockSize, kLeastBlocks)
-    walk_kernel(int64_t rows, int64_t columns, int64_t step, const __grid_constant__ Body body) {
+    walk_kernel(int64_t rows, int64_t columns, int64_t step, int64_t stretch, const __grid_constant__ Body body) {
   const auto [row, column] = divide((int64_t{blockIdx.x} * kBlockSize + threadIdx.x) * Body::kWidth, columns);
+  const int64_t start = blockIdx.y * stretch, end = std::min(start + stretch, rows);
   begin_kernel();
-  if (row < step) body(Walk{column, row, rows, step, column, columns});
+  if (row < step && start + row < end) body(Walk{column, start + row, end, step, column, columns});
 }
 
 /// Calls `body(walk)` for walks that together cover the array, in packs of `Body::kWidth`.
@@ -48,9 +50,10 @@ void for_each_walk(CudaBackend& backend, int64_t rows, int64_t columns, const Bo
   const int64_t packs = columns / Body::kWidth;
   const int64_t wave = traits_of(backend, walk_kernel<Body>).resident_blocks * kBlockSize;
   const int64_t waves = std::clamp<int64_t>(rows * packs / (kRowsInWalk * wave), 1, kMostWaves);
-  const int64_t step = std::clamp<int64_t>(waves * wave / packs, 1, rows);
-  launch(backend, walk_kernel<Body>, {dim3(static_cast<unsigned>(ceil_div(step * packs, kBlockSize)))}, rows, columns,
-         step, body);
+  const int64_t walks = std::clamp<int64_t>(waves * wave / packs, 1, rows);
+  const int64_t stretches = std::min(waves, walks), step = walks / stretches;
+  const dim3 grid(static_cast<unsigned>(ceil_div(step * packs, kBlockSize)), static_cast<unsigned>(stretches));
+  launch(backend, walk_kernel<Body>, {grid}, rows, columns, step, ceil_div(rows, stretches), body);
 }
 
 }  // namespace lockstep::kernels::cuda

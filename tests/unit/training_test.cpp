@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "lockstep/data/loading/loader.hpp"
+#include "lockstep/engine/autocast.hpp"
 #include "lockstep/engine/trace.hpp"
 
 namespace lockstep::test {
@@ -121,6 +122,28 @@ TEST_P(Training, FoldsALeadingBatchNormWithoutChangingTheResult) {
     return snapshot(model.state_dict());
   };
   EXPECT_TRUE(close(run(true), run(false), 1e-5));
+}
+
+TEST_P(Training, PoolsTheFirstOfAWindowIfANormsWeightIsZero) {
+  nn::BatchNorm norm(1);
+  norm.state_dict()["weight"].fill(0);
+  norm.to(device());
+  const Tensor x = Tensor::from(std::vector{-1.F, 1.F, -1.F, 1.F}, {1, 1, 4}).to(device());
+  sum(fused_max_pool(x, {.norm = norm.normalization()}, 2)).backward();
+  EXPECT_NEAR(norm.normalization().weight.grad().item(), -2, 1e-4);
+}
+
+TEST_P(Training, ConvertsTheWeightsOfLayersThatRunOutOfOrder) {
+  const Precision precision = device().backend().supports(Precision::kBf16) ? Precision::kBf16 : Precision::kFp32;
+  const auto large = std::make_shared<nn::Linear>(2, 1 << 19), small = std::make_shared<nn::Linear>(3, 2);
+  nn::Sequential model{large, small};
+  model.to(device());
+  const Tensor x = random_normal({1, 3}).to(device());
+  const auto run = [&](const Tensor& weights) {
+    const Autocast autocast(precision, weights);
+    return (*large)((*small)(x)).to_vector();
+  };
+  EXPECT_EQ(run(model.parameters()->values()), run({}));
 }
 
 TEST_P(Training, TracesThePhasesOfItsFirstSteps) {
