@@ -12,7 +12,7 @@ set_source_files_properties(cpu/reduce.cpp cpu/update.cpp TARGET_DIRECTORY locks
 if(LOCKSTEP_CUDA)
   target_sources(lockstep_gpu PRIVATE
     cuda/backend.cpp cuda/card.cpp cuda/convolution.cpp cuda/convolution_forms.cpp cuda/convolution_plan.cpp
-    cuda/convolution_product.cpp cuda/matmul.cpp cuda/profiler.cpp cuda/survey.cpp cuda/tuning.cpp
+    cuda/convolution_product.cpp cuda/graph_edits.cpp cuda/matmul.cpp cuda/profiler.cpp cuda/survey.cpp cuda/tuning.cpp
     cuda/attention.cu cuda/cells.cu cuda/folding.cu cuda/group_norm.cu cuda/resample.cu cuda/rows.cu
     cuda/cross_entropy.cu cuda/fused.cu cuda/inversion.cu cuda/map.cu cuda/nearest.cu cuda/padded_matrix.cu
     cuda/pool.cu cuda/probe.cu cuda/reduce.cu cuda/row_job.cu cuda/update.cu)

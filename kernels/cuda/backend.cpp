@@ -6,6 +6,7 @@
 #include "lockstep/kernels/backends.hpp"
 #include "lockstep/kernels/breakdown.hpp"
 #include "lockstep/kernels/cuda/card.hpp"
+#include "lockstep/kernels/cuda/graph_edits.hpp"
 #include "lockstep/kernels/error.hpp"
 #include "lockstep/kernels/waiting.hpp"
 
@@ -263,6 +264,7 @@ std::unique_ptr<Graph> CudaBackend::capture(const std::function<void()>& body) {
     std::rethrow_exception(failure);
   }
   check(status, "end a capture");
+  clear_with_kernels(*this, graph.get());
   return std::make_unique<CudaGraph>(*this, graph, std::move(memory));
 }
 

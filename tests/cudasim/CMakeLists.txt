@@ -12,7 +12,8 @@ set_source_files_properties(${kernel_sources} PROPERTIES LANGUAGE CXX
                             COMPILE_OPTIONS "-include;${CMAKE_CURRENT_SOURCE_DIR}/tensor_cores.hpp")
 
 lockstep_test_objects(cudasim ${gpu_sources}
-  cards.cpp convolution.cpp cublaslt.cpp cudasim.cpp cudnn.cpp grid.cpp memory.cpp nccl.cpp runtime.cpp streams.cpp)
+  cards.cpp convolution.cpp cublaslt.cpp cudasim.cpp cudnn.cpp graph_nodes.cpp grid.cpp memory.cpp nccl.cpp
+  runtime.cpp streams.cpp traffic.cpp)
 target_include_directories(cudasim SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
 target_compile_options(cudasim PUBLIC ${sanitize} -g1 -fno-strict-aliasing)
 target_link_options(cudasim PUBLIC ${sanitize})

@@ -9,6 +9,7 @@
 #include "cudasim/elements.hpp"
 #include "cudasim/memory.hpp"
 #include "cudasim/streams.hpp"
+#include "cudasim/traffic.hpp"
 
 using namespace cudasim;
 
@@ -225,7 +226,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t library, cublasLtMatmulDesc_t ope
   if (algorithm.workspace > 0) require_device_memory(workspace, workspace_bytes, 256, "cuBLASLt's workspace");
   const auto work = [=, scale = as<const float>(alpha), keep = as<const float>(beta)] {
     if (algorithm.workspace > 0) std::memset(workspace, 0xff, algorithm.workspace);
-    product.compute(scale, keep, arrays);
+    if (!Traffic::is_counted()) return product.compute(scale, keep, arrays);
+    std::memset(arrays[3].data, 0, product.d.extent() * arrays[3].element_bytes());
   };
   return launch_work(stream, work) == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
 }

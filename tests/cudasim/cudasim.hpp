@@ -13,9 +13,11 @@ struct Counters {
   std::int64_t allocations = 0;
   std::int64_t launches = 0;  ///< Kernels, and calls of the libraries, but not those inside a replayed graph.
   std::int64_t graph_launches = 0;
+  std::int64_t memsets_replayed = 0;
   std::int64_t stream_synchronisations = 0;
   std::int64_t bytes_uploaded = 0;
   std::int64_t bytes_summed = 0;  ///< By NCCL, outside a replayed graph.
+  std::int64_t bytes_moved = 0;   ///< By our own kernels, while a Traffic lives.
 };
 Counters& counters();
 

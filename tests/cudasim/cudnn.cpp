@@ -10,6 +10,7 @@
 #include "cudasim/cudasim.hpp"
 #include "cudasim/memory.hpp"
 #include "cudasim/streams.hpp"
+#include "cudasim/traffic.hpp"
 
 using namespace cudasim;
 
@@ -185,10 +186,14 @@ void execute(const cudnnContext& context, const Descriptor& plan, const Descript
     arrays[i] = {pointers[which], operand.type, plan.engine == kTensorCore};
     require_device_memory(arrays[i].data, operand.extent() * arrays[i].element_bytes(), operand.alignment, "a tensor");
   }
+  clear_counter(context.stream, workspace);
   const auto work = [=, problem = plan.problem, engine = plan.engine]() mutable {
+    use_counter(workspace);
     std::memset(workspace, 0xff, kWorkspaceBytes);
     if (engine == kNondeterministic) problem.alpha *= std::uniform_real_distribution(0.99F, 1.01F)(cudasim::random());
-    problem.compute(arrays);
+    if (!Traffic::is_counted()) return problem.compute(arrays);
+    const Array& result = arrays[problem.output];
+    std::memset(result.data, 0, problem.operands[problem.output].extent() * result.element_bytes());
   };
   if (launch_work(context.stream, work) != cudaSuccess) throw Refusal{CUDNN_STATUS_EXECUTION_FAILED};
 }

@@ -12,6 +12,7 @@
 #include "cudasim/device_code.hpp"
 #include "cudasim/fiber.hpp"
 #include "cudasim/streams.hpp"
+#include "cudasim/traffic.hpp"
 
 thread_local uint3 threadIdx, blockIdx, blockDim, gridDim;  // NOLINT(readability-identifier-naming)
 
@@ -175,7 +176,8 @@ cudaError_t queue_kernel(const cudaLaunchConfig_t& config, std::function<void()>
   if (config.numAttrs > 0 && is_capturing(config.stream) && driver_version() < 12030) {
     return cudaErrorStreamCaptureUnsupported;  // A programmatic launch needs a kind of edge that its graphs lack.
   }
-  return launch_work(config.stream, [config, kernel = std::move(thread)] { run_grid(config, kernel); });
+  return launch_work(config.stream,
+                     [config, kernel = std::move(thread)] { Traffic::watch([&] { run_grid(config, kernel); }); });
 }
 
 void barrier(int line) { Multiprocessor::current->barrier(line); }

@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kDeviceBytes = size_t{8} << 30;
 constexpr size_t kAlignment = 256;
-constexpr size_t kFence = 4096;
+constexpr size_t kFence = kPage + kAlignment;
 
 struct Block {
   Memory kind;
@@ -37,7 +37,7 @@ Heap& heap() {
 size_t aligned(size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
 char* carve(size_t bytes) {
-  const size_t span = kFence + aligned(bytes) + kFence;
+  const size_t span = (kFence + bytes + kFence + kPage - 1) / kPage * kPage;
   if (span > kDeviceBytes - heap().used || device_memory().in_use + bytes > device_memory().capacity) return nullptr;
   device_memory().in_use += bytes;
   char* block = heap().base + heap().used + kFence;
@@ -77,6 +77,8 @@ bool release(Memory kind, void* block) {
   heap().blocks.erase(found);
   return true;
 }
+
+std::span<char> device_addresses() { return {heap().base, heap().used}; }
 
 Memory kind_of(const void* start, size_t bytes) {
   const auto* address = static_cast<const char*>(start);

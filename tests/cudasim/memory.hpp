@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 // Everything here is for the thread that holds the simulator's lock.
 namespace cudasim {
@@ -17,6 +18,10 @@ DeviceMemory& device_memory();
 void* allocate(Memory kind, std::size_t bytes);
 /// Says whether `block` was one of that kind.
 bool release(Memory kind, void* block);
+
+inline constexpr std::size_t kPage = 4096;
+/// All that have been handed out. Every block starts at the same place in a page.
+std::span<char> device_addresses();
 
 /// Crashes if the range runs over the end of the block that it starts in.
 Memory kind_of(const void* start, std::size_t bytes);

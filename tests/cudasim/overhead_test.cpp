@@ -1,13 +1,17 @@
 // Counts what the host asks of the GPU in a steady-state step.
 
+#include <cuda_runtime_api.h>
+
 #include <map>
 
 #include "lockstep/data/loading/loader.hpp"
 #include "lockstep/engine/autocast.hpp"
+#include "lockstep/engine/compute.hpp"
 #include "lockstep/engine/ops.hpp"
 #include "lockstep/layers/models/workloads.hpp"
 
 #include "cudasim/cudasim.hpp"
+#include "cudasim/traffic.hpp"
 #include "support/clouds.hpp"
 #include "support/heads.hpp"
 
@@ -41,6 +45,12 @@ TEST(Overhead, AStepIsOneGraphLaunch) {
     EXPECT_EQ(calls.allocations, 0);
     EXPECT_EQ(calls.stream_synchronisations, 0);
   }
+}
+
+TEST(Overhead, AGraphClearsTheLibrariesCountersWithKernels) {
+  calls_in_three_steps({});
+  Device::cuda().backend().compute_stream().synchronize();
+  EXPECT_EQ(cudasim::counters().memsets_replayed == 0, CUDART_VERSION >= 13000);
 }
 
 TEST(Overhead, ATrainersStepOfMaskedHeadsAndGroupsIsOneGraphLaunch) {
@@ -106,24 +116,49 @@ TEST(Overhead, TheFusedOpIsOnePassAfterItsStatisticsEachWay) {
   EXPECT_EQ(cudasim::counters().launches, 2 * (2 + 1));
 }
 
+struct Cost {
+  int64_t batch, launches, megabytes;
+};
+
 // docs/performance.md has these counts.
-TEST(Overhead, LaunchesOfEachModelsForwardAndBackward) {
+TEST(Overhead, LaunchesAndBytesOfEachModelsStep) {
   const Device gpu = Device::cuda();
-  const std::map<std::string, int64_t> expected = {{"aracena_cnn", 45}, {"aracena_mlp", 49}, {"autoencoder", 26},
-                                                   {"lidar_cnn", 47},   {"mnist_cnn", 42},   {"resnet50", 477}};
-  for (const auto& [name, launches] : expected) {
+  const std::map<std::string, Cost> expected = {{"aracena_cnn", {32, 52, 75}}, {"aracena_mlp", {4, 48, 405}},
+                                                {"autoencoder", {64, 32, 81}}, {"lidar_cnn", {100, 54, 48}},
+                                                {"mnist_cnn", {128, 47, 139}}, {"resnet50", {2, 470, 1097}}};
+  for (const auto& [name, cost] : expected) {
     const models::Workload workload = models::make_workload(name);
     workload.model->to(gpu);
-    const Tensor x = workload.random_inputs(2).to(gpu), target = workload.random_targets(2).to(gpu);
-    const Tensor weights = workload.model->parameters()->values();
-    const BatchScope scope({unplanned_random_words(2, gpu)});
+    const Tensor x = workload.random_inputs(cost.batch).to(gpu), target = workload.random_targets(cost.batch).to(gpu);
+    optim::SGD optimizer(workload.model->parameters());
+    const BatchScope scope({unplanned_random_words(cost.batch, gpu)});
+    gpu.backend().compute_stream().synchronize();
     cudasim::counters() = {};
-    gpu.backend().capture([&] {  // Nothing runs, so the models can have their real size.
-      const Autocast autocast(Precision::kBf16, weights);
-      workload.loss((*workload.model)(x), target).backward();
-    });
-    EXPECT_EQ(cudasim::counters().launches, launches) << name;
+    const cudasim::Traffic traffic;
+    const Autocast autocast(Precision::kBf16, workload.model->parameters()->values());
+    workload.loss((*workload.model)(x), target).backward();
+    optimizer.step();
+    gpu.backend().compute_stream().synchronize();
+    EXPECT_EQ(optimizer.state_dict()["steps"].item(), 1) << name << " skipped its update";
+    EXPECT_EQ(cudasim::counters().launches, cost.launches) << name;
+    EXPECT_EQ(cudasim::counters().bytes_moved / 1'000'000, cost.megabytes) << name;
   }
+}
+
+TEST(Overhead, TrafficIsWhatAKernelReadsAndWrites) {
+  const Tensor x = Tensor::zeros({1 << 20}, Device::cuda()), y = x.clone();
+  const auto arrays_moved = [&](const std::function<void()>& work) {
+    x.backend().compute_stream().synchronize();
+    cudasim::counters() = {};
+    const cudasim::Traffic traffic;
+    work();
+    x.backend().compute_stream().synchronize();
+    return cudasim::counters().bytes_moved / x.bytes();
+  };
+  EXPECT_EQ(arrays_moved([&] { x.fill(1); }), 1);
+  EXPECT_EQ(arrays_moved([&] { sum(x); }), 1);
+  EXPECT_EQ(arrays_moved([&] { x + y; }), 3);
+  EXPECT_EQ(arrays_moved([&] { compute::map_into("test", x, kernels::fn::Add{}, {x, y}); }), 3);
 }
 
 TEST(Overhead, AttentionInSixteenBitsIsThreeLaunches) {

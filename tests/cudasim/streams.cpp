@@ -17,6 +17,7 @@ struct Capture {
   bool ended = false;
   bool invalid = false;
   std::vector<std::shared_ptr<void>> kept;
+  cudaGraph_t resumed = nullptr;  ///< The graph that it adds to, if any.
 };
 
 namespace {
@@ -95,6 +96,21 @@ cudaError_t launch_work(cudaStream_t stream, std::function<void()> work) {
   return queue(stream, std::move(work));
 }
 
+void clear_counter(cudaStream_t stream, void* counter) {
+  const auto guard = lock();
+  const std::span bytes(static_cast<std::byte*>(counter), sizeof(int));
+  const auto clear = [=] {
+    counters().memsets_replayed += replaying ? 1 : 0;
+    std::ranges::fill(bytes, std::byte{0});
+  };
+  if (queue(stream, clear) == cudaSuccess) stream->frontier.tasks[0]->cleared = bytes;
+}
+
+void use_counter(void* counter) {
+  if (std::exchange(*static_cast<int*>(counter), -1) != 0)
+    crash("a library's kernel ran before its counter was cleared");
+}
+
 void run_until_done(const Tasks& tasks) {
   if (all_done(tasks)) return;
   const DeviceAccess access;
@@ -145,11 +161,6 @@ int& current_device() {
 using namespace cudasim;
 
 // NOLINTBEGIN(readability-*): CUDA's headers name these and their parameters.
-struct CUgraph_st {
-  Tasks tasks;
-  std::vector<std::shared_ptr<void>> kept;
-};
-
 struct CUgraphExec_st : CUgraph_st {};
 
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned /*flags*/, int /*priority*/) {
@@ -225,6 +236,18 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
   return cudaSuccess;
 }
 
+#if CUDART_VERSION >= 13000
+cudaError_t cudaStreamBeginCaptureToGraph(cudaStream_t stream, cudaGraph_t graph, const cudaGraphNode_t* before,
+                                          const cudaGraphEdgeData* /*edges*/, size_t count,
+                                          cudaStreamCaptureMode mode) {
+  const auto guard = lock();
+  if (const cudaError_t status = cudaStreamBeginCapture(stream, mode); status != cudaSuccess) return status;
+  own_capture->resumed = graph;
+  for (cudaGraphNode_t node : std::span(before, count)) stream->frontier.tasks.push_back(task_of(node));
+  return cudaSuccess;
+}
+#endif
+
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   const auto guard = lock();
   *graph = nullptr;
@@ -239,7 +262,8 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   own_capture = nullptr;
   if (capture->invalid) return cudaErrorStreamCaptureInvalidated;
   if (!joined) return cudaErrorStreamCaptureUnjoined;
-  *graph = new CUgraph_st{std::move(capture->tasks), std::move(kept)};
+  *graph = capture->resumed != nullptr ? capture->resumed : new CUgraph_st{{}, std::move(kept)};
+  for (const auto& task : capture->tasks) (*graph)->tasks.emplace_back(task)->graph = *graph;
   return cudaSuccess;
 }
 
@@ -256,9 +280,11 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
   Tasks copies = stream->frontier.tasks;
   for (const auto& task : executable->tasks) {
     const auto copy = std::make_shared<Task>(Task{task->work, stream->frontier.tasks, task->stream, true});
-    for (const auto& earlier : task->after) copy->after.push_back(copy_of.at(earlier.get()));
     copies.push_back(copy_of[task.get()] = copy);
     pending.push_back(copy);
+  }
+  for (const auto& task : executable->tasks) {
+    for (const auto& earlier : task->after) copy_of.at(task.get())->after.push_back(copy_of.at(earlier.get()));
   }
   stream->frontier.tasks = std::move(copies);
   return queue(stream, [] {});

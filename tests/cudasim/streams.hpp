@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 // Work is only noted when it is queued. It runs when the host waits for something, in a random order that nothing
@@ -20,7 +21,12 @@ struct Task {
   const void* stream;
   bool replayed = false;
   bool done = false;
+  cudaGraph_t graph = nullptr;
+  std::span<std::byte> cleared;  ///< If it is a memset.
 };
+
+/// A graph's node is its task.
+std::shared_ptr<Task> task_of(cudaGraphNode_t node);
 
 struct Capture;
 
@@ -37,6 +43,9 @@ std::unique_lock<std::recursive_mutex> lock();
 cudaError_t queue(cudaStream_t stream, std::function<void()> work);
 /// Queues a kernel or a library's work, which needs the stream's device to be current.
 cudaError_t launch_work(cudaStream_t stream, std::function<void()> work);
+/// Queues a memset of a counter, as the libraries do before their kernels. `use_counter` crashes unless that has run.
+void clear_counter(cudaStream_t stream, void* counter);
+void use_counter(void* counter);
 void run_until_done(const Tasks& tasks);
 void run_everything();
 /// Runs everything if the host has made no call since the last time that this was called.
@@ -60,6 +69,11 @@ struct CUstream_st {
   int device;
   cudasim::Frontier frontier;
   cudasim::Tasks before_capture;
+};
+
+struct CUgraph_st {
+  cudasim::Tasks tasks;
+  std::vector<std::shared_ptr<void>> kept;
 };
 
 struct CUevent_st {
