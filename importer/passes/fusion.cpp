@@ -5,6 +5,7 @@
 #include "lockstep/engine/layout.hpp"
 #include "lockstep/importer/aten/table.hpp"
 #include "lockstep/importer/passes/passes.hpp"
+#include "lockstep/kernels/format.hpp"
 
 namespace lockstep::importer {
 namespace {
@@ -234,7 +235,7 @@ void mark_what_feeds_products(Program& program) {
   for (Node& node : program.nodes | std::views::reverse) {
     node.feeds_products = node.outputs.size() == 1 && other_uses[node.outputs[0]] == 0;
     const bool rounds = node.name == "linear" ? !node.inner : node.name == "transpose" && node.feeds_products;
-    if (const auto input = node.id_of("self"); input && rounds) --other_uses[*input];
+    if (const auto input = node.id_of("self"); input && rounds) other_uses[*input] -= 1;
   }
 }
 
