@@ -40,14 +40,16 @@ struct PrepareNorm {
 
   LOCKSTEP_PORTABLE int64_t count() const { return channels; }
   LOCKSTEP_PORTABLE void operator()(int64_t c) const {
+    // Read before anything is stored, so that a GPU waits for all its loads together.
+    const float gain = weight != nullptr ? weight[c] : 1.F, shift = bias != nullptr ? bias[c] : 0.F;
     Moments total;
     for (int part = 0; part < parts; ++part) total = Moments::merge(total, moments[part * channels + c]);
     const bool use_batch = total.count > 1;
     const float inverse_std = 1 / sqrtf((use_batch ? total.m2 / total.count : running_variance[c]) + epsilon);
     table[kMean * channels + c] = use_batch ? total.mean : running_mean[c];
     table[kInverseStd * channels + c] = inverse_std;
-    table[kScale * channels + c] = inverse_std * (weight != nullptr ? weight[c] : 1.F);
-    table[kShift * channels + c] = bias != nullptr ? bias[c] : 0.F;
+    table[kScale * channels + c] = inverse_std * gain;
+    table[kShift * channels + c] = shift;
     table[kInverseCount * channels + c] = use_batch ? 1 / total.count : 0.F;
     if (staged == nullptr) return;
     const auto stage = [&](StagedRow row, float value) {

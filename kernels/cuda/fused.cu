@@ -105,7 +105,7 @@ struct Forward {
     const Norm<kWidth> norm(problem, walk);
     const auto second = second_norm<Norms, kWidth>(problem, walk);
     const auto fetch = [&](int64_t row) {
-      return Inputs{A::fetch(problem.x, walk.at(row)), A::fetch_optional(problem.residual, walk.at(row))};
+      return Inputs{A::fetch_last(problem.x, walk.at(row)), A::fetch_last(problem.residual, walk.at(row))};
     };
     walk.each<kDepthFor<A, F>>(fetch, [&](int64_t row, const Inputs& in) {
       auto out = dropout_factors<kWidth>(problem.dropout, walk.at(row));
@@ -150,8 +150,9 @@ struct Backward {
     const bool has_signs = Norms == 2 || (std::is_same_v<F, fn::LeakyRelu> && problem.signs != nullptr);
     const auto fetch = [&](int64_t row) {
       const int64_t at = walk.at(row);
-      return Inputs{A::fetch(problem.x, at), A::fetch_optional(problem.residual, at), A::fetch(dy.first, at),
-                    A::fetch_optional(dy.second, at), has_signs ? problem.signs[at >> 3] : 0U};
+      return Inputs{A::fetch(problem.x, at), A::fetch_optional(problem.residual, at),
+                    dz ? A::fetch_last(dy.first, at) : A::fetch(dy.first, at), A::fetch_last(dy.second, at),
+                    has_signs ? problem.signs[at >> 3] : 0U};
     };
     walk.each<kDepthFor<A, F>>(fetch, [&](int64_t row, const Inputs& in) {
       auto gradient = dropout_factors<kWidth>(problem.dropout, walk.at(row));
@@ -177,8 +178,8 @@ struct WriteSums {
 
   __device__ void operator()(int64_t channel, typename SumsMerger<Norms>::State total) const {
     const int64_t inverse_std = kInverseStd * problem.channels + channel;
-    sums.bias[channel] = total.sum;
     sums.weight[channel] = total.moments[0] * problem.norm[inverse_std];
+    sums.bias[channel] = total.sum;
     if constexpr (Norms == 2) {
       sums.residual_bias[channel] = total.sum;
       sums.residual_weight[channel] = total.moments[1] * problem.residual_norm[inverse_std];
@@ -202,7 +203,7 @@ struct NormBackward {
     const Norm<kWidth> norm(problem.norm, problem.channels, walk);
     const NormGradients<kWidth> back(problem.norm, problem.channels, walk.column, sums.bias, sums.weight);
     const auto fetch = [&](int64_t row) {
-      return Inputs{A::fetch(problem.x, walk.at(row)), A::fetch(dy, walk.at(row))};
+      return Inputs{A::fetch_last(problem.x, walk.at(row)), A::fetch_last(dy, walk.at(row))};
     };
     walk.each<A::kDepth>(fetch, [&](int64_t row, const Inputs& in) {
       const auto x = in.x.widen();
@@ -231,7 +232,7 @@ struct PairBackward {
                                        sums.residual_weight);
     const auto fetch = [&](int64_t row) {
       const int64_t at = walk.at(row);
-      return Inputs{A::fetch(problem.x, at), A::fetch(problem.residual, at), A::fetch(dz, at)};
+      return Inputs{A::fetch_last(problem.x, at), A::fetch_last(problem.residual, at), A::fetch_last(dz, at)};
     };
     walk.each<A::kDepth>(fetch, [&](int64_t row, const Inputs& in) {
       A::store(dx.data, walk.at(row), first(in.dz.widen(), in.x.widen()));

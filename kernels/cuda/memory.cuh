@@ -67,6 +67,22 @@ struct Access {
     return *reinterpret_cast<Raw*>(static_cast<T*>(const_cast<void*>(array)) + index);
   }
   static __device__ Raw fetch(Elements from, int64_t index) { return at(from.data, index); }
+  /// `fetch_optional`, for a pack that will not be read again soon, and should be the first to leave the cache.
+  static __device__ Raw fetch_last(Elements from, int64_t index) {
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof(Raw) == sizeof(uint4)) {
+      const uint4 words = from ? __ldcs(reinterpret_cast<const uint4*>(&at(from.data, index))) : uint4{};
+      return {{words.x, words.y, words.z, words.w}};
+    }
+#endif
+    return fetch_optional(from, index);
+  }
+  /// Starts to bring a pack into the cache that all multiprocessors share.
+  static __device__ void prefetch([[maybe_unused]] Elements from, [[maybe_unused]] int64_t index) {
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(&at(from.data, index)));
+#endif
+  }
   /// Zeros, if the array is null.
   static __device__ Raw fetch_optional(Elements from, int64_t index) { return from ? fetch(from, index) : Raw{}; }
   static __device__ Pack<Width> load(const void* from, int64_t index) { return Raw(at(from, index)).widen(); }

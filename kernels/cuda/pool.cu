@@ -68,7 +68,7 @@ class Sources {
   /// Calls `use(fetch(index), tap)` for each of them in a sample, in order, with their loads in flight together.
   template <class Fetch, class Use>
   __device__ void each(int64_t sample, const Fetch& fetch, const Use& use) {
-    const int64_t origin = sample * reach_.sources().volume * channels_ + channel;
+    const int64_t origin = origin_of(sample);
     for (int first = 0; first < reach_.count(); first += kAtOnce) {
       if (first != first_linked_) link_from(first);
       decltype(fetch(origin)) fetched[kAtOnce] = {};
@@ -83,11 +83,21 @@ class Sources {
     }
   }
 
+  /// Calls `ask(index)` for those in a sample whose links are in hand.
+  template <class Ask>
+  __device__ void look_ahead(int64_t sample, const Ask& ask) const {
+    LOCKSTEP_LANES
+    for (const Link& link : links_) {
+      if (link.position >= 0) ask(origin_of(sample) + link.position * channels_);
+    }
+  }
+
   int64_t channel;
 
  private:
   static constexpr int kAtOnce = Reach::kAtOnce;
 
+  __device__ int64_t origin_of(int64_t sample) const { return sample * reach_.sources().volume * channels_ + channel; }
   __device__ void link_from(int first) {
     first_linked_ = first;
     LOCKSTEP_LANES
@@ -180,6 +190,13 @@ struct UnpoolNorm {
     auto next = A::fetch(problem.x, walk.at(walk.first_row));
     for (int64_t sample = walk.first_row; sample < walk.rows; sample += walk.step) {
       const auto x = next;
+      if (const int64_t later = sample + 2 * walk.step; later < walk.rows) {
+        A::prefetch(problem.x, walk.at(later));
+        sources.look_ahead(later, [&](int64_t at) {
+          A::prefetch(unpool.problem.y, at);
+          A::prefetch(unpool.problem.winners, at);
+        });
+      }
       if (sample + walk.step < walk.rows) next = A::fetch(problem.x, walk.at(sample + walk.step));
       A::store(unpool.problem.x.data, walk.at(sample), back(unpool.gather(sources, sample), x.widen()));
     }
