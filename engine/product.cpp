@@ -39,20 +39,6 @@ struct Batches {
   }
 };
 
-/// `x`, or a copy whose rows all start on 16 bytes. Without that, a GPU takes old kernels that never split a long sum.
-Tensor with_aligned_rows(const Tensor& x, const Batches& batches) {
-  constexpr int64_t kUnit = 8;
-  const MatrixLayout layout = batches.layout_of(x).value();
-  const auto start = static_cast<int64_t>(reinterpret_cast<std::uintptr_t>(x.elements().data) / 2);
-  if ((start | layout.row_stride | layout.batch_stride | layout.group_stride) % kUnit == 0) return x;
-  if (layout.transposed) return transposed(with_aligned_rows(transposed(x), batches));
-  Shape room = x.shape();
-  room.back() = kernels::round_up(room.back(), kUnit);
-  Tensor copy = Tensor::empty(room, x.device(), x.dtype()).view(x.shape(), dense_strides(room, Dims::iota(x.dim())));
-  copy.copy_from(x);
-  return copy;
-}
-
 /// The way to split the leading axes that copies least.
 Batches best_batches(const Tensor& out, const Tensor& a, const Tensor& b) {
   constexpr int64_t kMostLaunches = 2;  // On a GPU each group is one, which soon costs more than the copies.
@@ -95,12 +81,6 @@ void product_into(const Tensor& out, const Tensor& a, const Tensor& b, const Pro
   if (out_layout->transposed) return product_into(transposed(out), transposed(right), transposed(left), options);
   left = batches.usable(left);
   right = batches.usable(right);
-  constexpr int64_t kLongSum = 1024, kWideResult = 32;
-  if (out.device().is_cuda() && size_of(dtype) == 2 && a.size(-1) >= kLongSum &&
-      std::min(a.size(-2), b.size(-1)) >= kWideResult) {
-    left = batches.usable(with_aligned_rows(left, batches));
-    right = batches.usable(with_aligned_rows(right, batches));
-  }
   out.backend().matmul({batches.batch, a.size(-2), b.size(-1), a.size(-1), batches.layout_of(left).value(),
                         batches.layout_of(right).value(), options.precision, *out_layout, batches.groups,
                         static_cast<float>(options.scale), options.accumulates},

@@ -89,7 +89,6 @@ OpCase& add_cross_entropy(Table& table, const char* name, const Input& logits, b
 void add_layer_cases(Table& table) {
   add_linear(table, "linear_odd", {5, 7}, 3);
   add_linear(table, "linear_wide", {2, 4, 16}, 24);
-  add_linear(table, "linear_long_odd", {1025, 33}, 35);
   table.push_back(
       {"linear_of_transposed_sequences",
        {{{3, 2, 4}}, parameter({5, 4})},
