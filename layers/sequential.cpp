@@ -24,8 +24,7 @@ Tensor Sequential::forward(const Tensor& x) {
 }
 
 Tensor Sequential::fold_leading_norm(const Tensor& x) const {
-  if (runs_.size() < 2 || runs_[0].stages.size() != 1 || x.dim() != 2 || x.requires_grad() || !autograd::enabled())
-    return {};
+  if (runs_.size() < 2 || runs_[0].stages.size() != 1) return {};
   const auto* norm = dynamic_cast<const BatchNorm*>(runs_[0].layer);
   Module& next = *runs_[1].layer;
   if (norm == nullptr || typeid(next) != typeid(Linear)) return {};  // A subclass may have a forward of its own.

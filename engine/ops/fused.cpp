@@ -52,23 +52,24 @@ struct Saved {
   kernels::Window window;
 
   Tensor empty_like(const Tensor& other) const { return Tensor::empty(other.shape(), order, x.device(), x.dtype()); }
-  kernels::Fused bare_norm(const Tensor& of) const {
+  /// What norm_backward takes: the norm of `of`, and that of the residual if there is one.
+  kernels::Fused bare_norms(const Tensor& of) const {
     const int64_t channels = table.defined() ? of.size(1) : 1;
-    return {of.numel() / channels, channels, of.elements(), table.data()};
+    return {.rows = of.numel() / channels,
+            .channels = channels,
+            .x = of.elements(),
+            .norm = table.data(),
+            .residual = residual_table.defined() ? residual.elements() : kernels::Elements{},
+            .residual_norm = residual_table.data()};
   }
   kernels::Fused problem() const {
-    const kernels::Fused bare = bare_norm(x);
-    return {bare.rows,
-            bare.channels,
-            bare.x,
-            bare.norm,
-            residual.elements(),
-            activation,
-            dropout.mask,
-            residual_is_z,
-            signs.data<std::uint8_t>(),
-
-            residual_table.data()};
+    kernels::Fused all = bare_norms(x);
+    all.residual = residual.elements();
+    all.activation = activation;
+    all.dropout = dropout.mask;
+    all.residual_is_z = residual_is_z;
+    all.signs = signs.data<std::uint8_t>();
+    return all;
   }
   kernels::Pooling pooling(bool backward, const Tensor& large, const Tensor& small) const {
     return {kernels::Pooling::Kind::kMax,
@@ -130,14 +131,11 @@ void backward(const Saved& saved, const Tensor& first_term, const Tensor& second
   if (saved.collective) sums = over_ranks(*saved.collective, sums);
   if (saved.unpooled.defined()) {
     const Tensor dx = d[kX].buffer();
-    if (x.numel() > 0) backend.unpool_norm(saved.pooling(true, dx, dz), saved.bare_norm(saved.unpooled), as_sums(sums));
+    if (x.numel() > 0)
+      backend.unpool_norm(saved.pooling(true, dx, dz), saved.bare_norms(saved.unpooled), as_sums(sums));
     return;
   }
-  if (writes_dz) problem = saved.bare_norm(x);
-  if (is_paired) {
-    problem.residual = saved.residual.elements();
-    problem.residual_norm = saved.residual_table.data();
-  }
+  if (writes_dz) problem = saved.bare_norms(x);
   const Tensor dx = writes_dz && !d[kResidual] && !is_paired ? dz : saved.empty_like(x);
   if (x.numel() > 0) backend.norm_backward(problem, (writes_dz ? dz : dy).elements(), as_sums(sums), dx.elements());
   d[kX].set(dx);
